@@ -1,0 +1,20 @@
+cmake_minimum_required(VERSION 3.28)
+project(tokenmill VERSION 0.1.0 LANGUAGES C CXX)
+
+option(TOKENMILL_TESTS "Build the C++ tests" OFF)
+option(TOKENMILL_WERROR "Treat warnings as errors" OFF)
+set(TOKENMILL_SANITIZE "" CACHE STRING "Sanitizers to build with, such as address,undefined")
+
+include(cmake/settings.cmake)
+
+# In include order: a folder uses only those before it.
+foreach(folder src/base src/text src/model src/formats src/backends/cpu src/decode src/engine src/capi apps/cli examples)
+  if(EXISTS ${PROJECT_SOURCE_DIR}/${folder}/CMakeLists.txt)
+    add_subdirectory(${folder})
+  endif()
+endforeach()
+
+if(TOKENMILL_TESTS)
+  enable_testing()
+  add_subdirectory(tests)
+endif()

@@ -1,0 +1,40 @@
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
+set(CMAKE_CXX_VISIBILITY_PRESET hidden)
+set(CMAKE_VISIBILITY_INLINES_HIDDEN ON)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
+set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
+
+# Without -ffp-contract=off the compiler fuses some multiply-adds and not others, and a position's
+# logits would depend on which kernel computed them.
+add_compile_options(-Wall -Wextra -Wshadow -ffp-contract=off)
+if(TOKENMILL_WERROR)
+  add_compile_options(-Werror)
+endif()
+if(TOKENMILL_SANITIZE)
+  add_compile_options(-fsanitize=${TOKENMILL_SANITIZE} -fno-sanitize-recover=all
+                      -fno-omit-frame-pointer)
+  add_link_options(-fsanitize=${TOKENMILL_SANITIZE})
+endif()
+
+# Parsing these takes longer than compiling most of our files, so it is done once.
+set(TOKENMILL_COMMON_HEADERS <algorithm> <filesystem> <format> <functional> <map> <memory> <mutex>
+                             <optional> <span> <string> <vector>)
+
+# Builds every source under the current folder as the static library tokenmill_<name>, which links
+# the remaining arguments.
+function(tokenmill_module name)
+  file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cc)
+  add_library(tokenmill_${name} STATIC ${sources})
+  target_include_directories(tokenmill_${name} PUBLIC ${PROJECT_SOURCE_DIR}/src)
+  target_link_libraries(tokenmill_${name} PUBLIC ${ARGN})
+  if(name STREQUAL "base")
+    target_precompile_headers(tokenmill_base PRIVATE ${TOKENMILL_COMMON_HEADERS})
+  else()
+    target_precompile_headers(tokenmill_${name} REUSE_FROM tokenmill_base)
+  endif()
+endfunction()

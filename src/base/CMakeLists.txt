@@ -1,0 +1,3 @@
+find_package(nlohmann_json REQUIRED)
+find_package(Threads REQUIRED)
+tokenmill_module(base nlohmann_json::nlohmann_json Threads::Threads)

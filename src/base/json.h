@@ -1,0 +1,20 @@
+#pragma once
+
+#include <cstddef>
+#include <filesystem>
+#include <nlohmann/json.hpp>
+#include <string_view>
+
+namespace tokenmill {
+
+using Json = nlohmann::json;
+
+inline constexpr size_t kMaxJsonBytes = size_t{64} << 20;
+inline constexpr int kMaxJsonDepth = 128;
+
+// `source` names the text in errors: a file's path, or something like "the overlay".
+Json parse_json(std::string_view text, std::string_view source);
+
+Json read_json_file(const std::filesystem::path& path);
+
+}  // namespace tokenmill

@@ -1,0 +1,13 @@
+#include "base/os/environment.h"
+
+#include <cstdlib>
+
+namespace tokenmill {
+
+std::optional<std::string> environment_variable(const char* name) {
+  const char* value = std::getenv(name);
+  if (value == nullptr || *value == '\0') return std::nullopt;
+  return value;
+}
+
+}  // namespace tokenmill

@@ -1,0 +1,30 @@
+#pragma once
+
+#include <memory>
+#include <string>
+
+#include "model/config.h"
+
+namespace tokenmill {
+
+class Scheduler;
+
+// A loaded model. Any number of generators may share it, from any threads.
+class Model {
+ public:
+  explicit Model(Config config);
+  ~Model();
+
+  const Config& config() const { return config_; }
+  Scheduler& scheduler() const { return *scheduler_; }
+
+ private:
+  Config config_;
+  std::unique_ptr<Scheduler> scheduler_;
+};
+
+// What loading `config` would give, as a JSON object, without loading the weights. A model that no
+// backend takes is described too, with the reason. Damaged files fail.
+std::string inspect(const Config& config);
+
+}  // namespace tokenmill

@@ -1,0 +1,1 @@
+tokenmill_module(model tokenmill_base)

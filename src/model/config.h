@@ -1,0 +1,59 @@
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "model/search_options.h"
+
+namespace tokenmill {
+
+struct Provider {
+  std::string name;
+  std::map<std::string, std::string> options;
+  bool enabled = false;
+};
+
+struct SessionOptions {
+  int32_t intra_op_num_threads = 0;            // 0: one for each core that we may use
+  std::map<std::string, std::string> entries;  // the string entries, our settings among them
+  std::vector<Provider> providers;             // none enabled means the CPU
+};
+
+struct DecoderConfig {
+  std::string filename;
+  int32_t hidden_size = 0;
+  int32_t head_size = 0;
+  int32_t num_attention_heads = 0;
+  int32_t num_key_value_heads = 0;
+  int32_t num_hidden_layers = 0;
+  // The graph's name for each role, such as "past_key_names": "past_key_values.%d.key". The roles
+  // that have a default are always present.
+  std::map<std::string, std::string> inputs;
+  std::map<std::string, std::string> outputs;
+  SessionOptions session_options;
+};
+
+enum class ModelFormat { kGenAi, kCheckpoint };
+
+// What genai_config.json says, or what it would say for a Hugging Face checkpoint.
+struct Config {
+  std::filesystem::path folder;
+  ModelFormat format = ModelFormat::kGenAi;
+  std::string type;
+  std::string tokenizer_dir;  // inside the folder
+  int32_t vocab_size = 0;
+  int32_t context_length = 0;
+  int32_t bos_token_id = 0;
+  int32_t pad_token_id = 0;
+  std::vector<int32_t> eos_token_ids;
+  // Begin and end of a tool call, and of reasoning.
+  std::optional<int32_t> bot_token_id, eot_token_id, bor_token_id, eor_token_id;
+  DecoderConfig decoder;
+  SearchOptions search;
+};
+
+}  // namespace tokenmill

@@ -1,0 +1,23 @@
+#pragma once
+
+#include <map>
+#include <string>
+
+namespace tokenmill {
+
+enum class CheckpointWeights { kInt8, kInt4, kOriginal };
+enum class KvPrecision { kAuto, kFloat16, kFloat32 };
+enum class ActivationPrecision { kAuto, kInt8, kFloat32 };
+
+// What GenAI has no option for. Each is a `tokenmill.NAME` entry of the decoder's session options,
+// and takes its default from the environment variable `TOKENMILL_NAME`.
+struct Settings {
+  CheckpointWeights weights = CheckpointWeights::kInt8;
+  KvPrecision kv = KvPrecision::kAuto;  // fp16 for quantised weights, else fp32
+  ActivationPrecision activations = ActivationPrecision::kAuto;  // as the weights' form allows
+};
+
+// Fails on an unknown `tokenmill.` entry or value.
+Settings read_settings(const std::map<std::string, std::string>& session_entries);
+
+}  // namespace tokenmill

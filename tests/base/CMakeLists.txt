@@ -1,0 +1,1 @@
+tokenmill_test(base tokenmill_base)

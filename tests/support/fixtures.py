@@ -1,0 +1,97 @@
+"""Model folders for tests and benchmarks, made on first use and kept in an ignored cache."""
+
+import functools
+import hashlib
+import json
+import shutil
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+from support.paths import FIXTURES
+
+SMALL = "HuggingFaceTB/SmolLM2-135M-Instruct"
+TOKENIZER_FILES = ["tokenizer.json", "tokenizer_config.json", "special_tokens_map.json"]
+# PyTorch comes first: it needs a newer C++ library than the system's, which GenAI would load.
+RUN_BUILDER = (
+    "import torch, runpy; runpy.run_module('onnxruntime_genai.models.builder', run_name='__main__')"
+)
+
+
+@functools.cache
+def hub_checkpoint(name=SMALL):
+    from huggingface_hub import snapshot_download
+
+    files = ["config.json", "generation_config.json", "model*.safetensors*", *TOKENIZER_FILES]
+    return Path(snapshot_download(name, allow_patterns=files))
+
+
+def _cached(label, recipe, make):
+    """The folder that `make` fills. It is renamed into place, so a half-made one never counts."""
+    digest = hashlib.sha256(json.dumps(recipe, sort_keys=True).encode()).hexdigest()[:10]
+    folder = FIXTURES / f"{label}-{digest}"
+    if not folder.exists():
+        FIXTURES.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(dir=FIXTURES) as scratch:
+            make(Path(scratch) / "model")
+            if not folder.exists():
+                (Path(scratch) / "model").rename(folder)
+    return folder
+
+
+def tiny_checkpoint(dtype="float32", max_shard_size="1GB", **overrides):
+    """A seeded two-layer Llama with SmolLM2's tokenizer. `overrides` go to its LlamaConfig."""
+    settings = {
+        "vocab_size": 49152,
+        "hidden_size": 128,
+        "intermediate_size": 288,
+        "num_hidden_layers": 2,
+        "num_attention_heads": 4,
+        "num_key_value_heads": 2,
+        "max_position_embeddings": 1024,
+        "bos_token_id": 1,
+        "eos_token_id": 2,
+        "pad_token_id": 2,
+        "tie_word_embeddings": False,
+        **overrides,
+    }
+
+    def make(folder):
+        import torch
+        import transformers
+
+        torch.manual_seed(0)
+        model = transformers.LlamaForCausalLM(transformers.LlamaConfig(**settings))
+        # Fresh norms are all 1 and fresh biases all 0, which would hide mistakes in both.
+        with torch.no_grad():
+            for parameter in model.parameters():
+                noise = 0.08 * torch.randn_like(parameter)
+                parameter.copy_(parameter + noise if parameter.ndim == 1 else noise)
+        model.to(getattr(torch, dtype)).save_pretrained(folder, max_shard_size=max_shard_size)
+        for name in TOKENIZER_FILES:
+            shutil.copyfile(hub_checkpoint() / name, folder / name)
+
+    return _cached("tiny", [dtype, max_shard_size, settings], make)
+
+
+def genai_folder(checkpoint, precision, *extra_options):
+    """What GenAI's model builder makes of a checkpoint, for the CPU."""
+
+    def make(folder):
+        command = [sys.executable, "-c", RUN_BUILDER, "-e", "cpu"]
+        command += ["-i", checkpoint, "-o", folder, "-p", precision, "-c", folder.parent / "cache"]
+        command += ["--extra_options", "hf_token=false", *extra_options]
+        result = subprocess.run(command, capture_output=True, text=True)
+        if result.returncode != 0:
+            raise RuntimeError(f"the model builder failed:\n{result.stderr[-3000:]}")
+
+    return _cached(precision, [checkpoint.name, extra_options], make)
+
+
+def linked_copy(source, destination):
+    """A folder of links to a fixture's files. Unlink one before writing in its place."""
+    destination.mkdir(parents=True, exist_ok=True)
+    for file in source.iterdir():
+        (destination / file.name).symlink_to(file.resolve())
+    return destination

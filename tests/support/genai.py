@@ -1,0 +1,15 @@
+"""Runs functions on the real GenAI, which cannot share a process with our copy of its symbols."""
+
+import functools
+import multiprocessing
+from concurrent.futures import ProcessPoolExecutor
+
+
+@functools.cache
+def _process():
+    return ProcessPoolExecutor(1, mp_context=multiprocessing.get_context("spawn"))
+
+
+def on_genai(function, *args, **kwargs):
+    """The result of a function from a `support` module, called where `og` is GenAI."""
+    return _process().submit(function, *args, **kwargs).result()

@@ -1,0 +1,7 @@
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parents[2]
+BUILD = ROOT / "build" / "release"
+LIBRARY = BUILD / "lib" / "libtokenmill.so"
+COMMAND = BUILD / "bin" / "tokenmill"
+FIXTURES = ROOT / ".cache" / "fixtures"
