@@ -12,6 +12,12 @@ class Error : public std::runtime_error {
   using std::runtime_error::runtime_error;
 };
 
+// A sound model that uses something which our own backends lack.
+class Unsupported : public Error {
+ public:
+  using Error::Error;
+};
+
 // Throws an Error with a std::format message.
 template <class... Args>
 [[noreturn]] void fail(std::format_string<const Args&...> format, const Args&... args) {
