@@ -1,0 +1,39 @@
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <memory>
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace tokenmill {
+
+// Text to ids and back, as a tokenizer.json describes. It never changes, so one serves many
+// threads.
+class Tokenizer {
+ public:
+  explicit Tokenizer(const std::filesystem::path& tokenizer_json);
+  ~Tokenizer();
+
+  // Special tokens that the text spells out are always recognised. `add_special_tokens` adds those
+  // that the model wants around a text, such as BOS. Fails on invalid UTF-8.
+  std::vector<int32_t> encode(std::string_view text, bool add_special_tokens) const;
+
+  // Always valid UTF-8: a broken or unfinished character gives U+FFFD, and an unknown id nothing.
+  std::string decode(std::span<const int32_t> ids, bool skip_special_tokens) const;
+
+  // Takes the vocabulary's own spelling: "ĠHello", not " Hello".
+  std::optional<int32_t> token_id(std::string_view spelling) const;
+
+  // Appends the bytes that a token stands for, which may begin or end inside a character.
+  void append_bytes(int32_t id, bool skip_special_tokens, std::string& bytes) const;
+
+ private:
+  struct Pipeline;
+  std::unique_ptr<const Pipeline> pipeline_;
+};
+
+}  // namespace tokenmill

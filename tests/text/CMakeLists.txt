@@ -1,0 +1,1 @@
+tokenmill_test(text tokenmill_text)
