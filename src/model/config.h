@@ -5,6 +5,7 @@
 #include <map>
 #include <optional>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "model/search_options.h"
@@ -12,7 +13,7 @@
 namespace tokenmill {
 
 struct Provider {
-  std::string name;
+  std::string name;  // in lower case, without the suffix "ExecutionProvider"
   std::map<std::string, std::string> options;
   bool enabled = false;
 };
@@ -21,6 +22,15 @@ struct SessionOptions {
   int32_t intra_op_num_threads = 0;            // 0: one for each core that we may use
   std::map<std::string, std::string> entries;  // the string entries, our settings among them
   std::vector<Provider> providers;             // none enabled means the CPU
+
+  // Disables every provider, but remembers its options.
+  void clear_providers();
+  // Enables a provider, after those that are enabled already.
+  void append_provider(std::string_view name);
+  // Enables the provider too.
+  void set_provider_option(std::string_view name, std::string_view key, std::string_view value);
+  // The entry of that name, added if need be, but not enabled.
+  Provider& provider(std::string_view name);
 };
 
 struct DecoderConfig {

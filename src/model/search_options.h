@@ -26,6 +26,8 @@ struct SearchOptions {
   bool early_stopping = true;
   bool past_present_share_buffer = false;
 
+  static bool has_option(std::string_view name);
+
   // These fail on an unknown name, the wrong kind, and a number that an integer option cannot
   // hold. Ranges are checked when a generator is made.
   void set_number(std::string_view name, double value);

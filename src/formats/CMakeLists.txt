@@ -1,0 +1,1 @@
+tokenmill_module(formats tokenmill_model)

@@ -1,0 +1,1 @@
+tokenmill_test(formats tokenmill_formats)
