@@ -1,0 +1,13 @@
+#pragma once
+
+#include "model/config.h"
+#include "model/transformer.h"
+
+namespace tokenmill {
+
+// The transformer in a GenAI folder's decoder graph, validated. Only norms and biases are read; the
+// weights stay mapped. Throws Unsupported, naming the first node, input or attribute that did not
+// fit, or a plain Error if a file is missing, cut off or damaged.
+Transformer recognise_decoder(const Config& config);
+
+}  // namespace tokenmill
