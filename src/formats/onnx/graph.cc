@@ -1,0 +1,173 @@
+#include "formats/onnx/graph.h"
+
+#include <set>
+#include <utility>
+
+#include "base/error.h"
+#include "formats/onnx/wire.h"
+
+// The field numbers in this file are those of onnx.proto.
+namespace tokenmill::onnx {
+namespace {
+
+std::string_view canonical_domain(std::string_view domain) {
+  return domain == "ai.onnx" ? "" : domain;
+}
+
+[[noreturn]] void fail_as_damaged(const Graph& graph, std::string_view reason) {
+  fail("{} is cut off or damaged: {}", graph.file->path().string(), reason);
+}
+
+[[noreturn]] void refuse(const Graph& graph, std::string_view feature) {
+  throw Unsupported(formatted("{}: {} are not supported", graph.file->path().string(), feature));
+}
+
+Attribute read_attribute(WireReader message, TensorReader& tensors) {
+  enum { kName = 1, kReal = 2, kInteger = 3, kTensor = 5, kIntegers = 8, kKind = 20 };
+  enum { kIsReal = 1, kIsInteger = 2, kIsTensor = 4, kIsIntegers = 7 };
+  std::string_view name;
+  int64_t kind = 0;
+  float real = 0;
+  int64_t integer = 0;
+  Tensor tensor;
+  Integers integers;
+  while (message.next()) {
+    const uint64_t field = message.field();
+    if (field == kName) name = message.text();
+    if (field == kKind) kind = message.integer();
+    if (field == kReal) real = message.real();
+    if (field == kInteger) integer = message.integer();
+    if (field == kTensor) tensor = tensors.read(message.message());
+    if (field == kIntegers) message.append_integers(integers);
+  }
+  if (kind == kIsReal) return {name, real};
+  if (kind == kIsInteger) return {name, integer};
+  if (kind == kIsTensor) return {name, std::move(tensor)};
+  if (kind == kIsIntegers) return {name, std::move(integers)};
+  return {name, {}};
+}
+
+Node read_node(WireReader message, TensorReader& tensors) {
+  enum { kInput = 1, kOutput = 2, kName = 3, kOpType = 4, kAttribute = 5, kDomain = 7 };
+  Node node;
+  while (message.next()) {
+    const uint64_t field = message.field();
+    if (field == kInput) node.inputs.push_back(message.text());
+    if (field == kOutput) node.outputs.push_back(message.text());
+    if (field == kName) node.name = message.text();
+    if (field == kOpType) node.op_type = message.text();
+    if (field == kAttribute) node.attributes.push_back(read_attribute(message.message(), tensors));
+    if (field == kDomain) node.domain = canonical_domain(message.text());
+  }
+  return node;
+}
+
+ElementType read_element_type(WireReader type) {
+  enum { kTensorType = 1, kElementType = 1 };
+  while (type.next()) {
+    if (type.field() != kTensorType) continue;
+    for (WireReader tensor = type.message(); tensor.next();) {
+      if (tensor.field() == kElementType) return ElementType{tensor.integer()};
+    }
+  }
+  return ElementType::kUndefined;
+}
+
+Port read_port(WireReader message) {
+  enum { kName = 1, kType = 2 };
+  Port port;
+  while (message.next()) {
+    if (message.field() == kName) port.name = message.text();
+    if (message.field() == kType) port.type = read_element_type(message.message());
+  }
+  return port;
+}
+
+void read_opset(WireReader message, Graph& graph) {
+  enum { kDomain = 1, kVersion = 2 };
+  std::string_view domain;
+  int64_t version = 0;
+  while (message.next()) {
+    if (message.field() == kDomain) domain = canonical_domain(message.text());
+    if (message.field() == kVersion) version = message.integer();
+  }
+  graph.opsets[domain] = version;
+}
+
+void read_main_graph(WireReader message, Graph& graph) {
+  enum { kNode = 1, kInitializer = 5, kInput = 11, kOutput = 12, kSparseInitializer = 15 };
+  TensorReader tensors(graph.file);
+  while (message.next()) {
+    const uint64_t field = message.field();
+    if (field == kNode) graph.nodes.push_back(read_node(message.message(), tensors));
+    if (field == kInput) graph.inputs.push_back(read_port(message.message()));
+    if (field == kOutput) graph.outputs.push_back(read_port(message.message()));
+    if (field == kSparseInitializer) refuse(graph, "sparse initializers");
+    if (field == kInitializer) {
+      Tensor tensor = tensors.read(message.message());
+      const std::string_view name = tensor.name;
+      if (!graph.initializers.emplace(name, std::move(tensor)).second) {
+        fail_as_damaged(graph, formatted("two tensors are named {}", in_quotes(name)));
+      }
+    }
+  }
+}
+
+// Fills in the producers, and checks that each value has exactly one source.
+void link(Graph& graph) {
+  std::set<std::string_view> known = {""};
+  for (const Port& input : graph.inputs) known.insert(input.name);
+  for (const auto& [name, tensor] : graph.initializers) known.insert(name);
+  for (size_t index = 0; index < graph.nodes.size(); ++index) {
+    const Node& node = graph.nodes[index];
+    for (size_t output = 0; output < node.outputs.size(); ++output) {
+      const std::string_view name = node.outputs[output];
+      if (name.empty()) continue;
+      if (!known.insert(name).second) {
+        fail_as_damaged(graph, formatted("{} makes {} again", describe(node), in_quotes(name)));
+      }
+      graph.producers[name] = {index, output};
+    }
+  }
+  const auto expect_source = [&](std::string_view name) {
+    if (known.contains(name)) return;
+    fail_as_damaged(graph, formatted("nothing makes the value {}", in_quotes(name)));
+  };
+  for (const Port& output : graph.outputs) expect_source(output.name);
+  for (const Node& node : graph.nodes) {
+    for (const std::string_view input : node.inputs) expect_source(input);
+  }
+}
+
+}  // namespace
+
+std::string describe(const Node& node) {
+  const std::string op = in_quotes(node.op_type);
+  const bool by_output = node.name.empty() && !node.outputs.empty();
+  return formatted("{} {} ({})", by_output ? "the node that makes" : "node",
+                   in_quotes(by_output ? node.outputs[0] : node.name), op.substr(1, op.size() - 2));
+}
+
+Graph read_graph(const std::filesystem::path& path) {
+  enum { kGraph = 7, kOpset = 8, kFunction = 25 };
+  Graph graph;
+  graph.file = std::make_shared<MappedFile>(path);
+  if (graph.file->bytes().empty()) fail("{} is empty", path.string());
+  if (path.extension() == ".ort") refuse(graph, "graphs in ONNX Runtime's own format");
+  for (WireReader model(*graph.file); model.next();) {
+    if (model.field() == kGraph) read_main_graph(model.message(), graph);
+    if (model.field() == kOpset) read_opset(model.message(), graph);
+    if (model.field() == kFunction) refuse(graph, "functions defined in the model");
+  }
+  // Protobuf has no end mark, so a file that is cut between two fields only lacks things.
+  if (graph.outputs.empty()) fail_as_damaged(graph, "it has no graph with an output");
+  for (const Node& node : graph.nodes) {
+    if (graph.opsets.contains(node.domain)) continue;
+    fail_as_damaged(graph, formatted("it has no opset for the domain {} of {}",
+                                     in_quotes(node.domain), describe(node)));
+  }
+  link(graph);
+  return graph;
+}
+
+}  // namespace tokenmill::onnx

@@ -1,0 +1,62 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <filesystem>
+#include <map>
+#include <memory>
+#include <string>
+#include <string_view>
+#include <variant>
+#include <vector>
+
+#include "base/os/mapped_file.h"
+#include "formats/onnx/tensor.h"
+
+namespace tokenmill::onnx {
+
+struct Attribute {
+  std::string_view name;
+  // Empty for the kinds that nothing reads, such as strings and subgraphs.
+  std::variant<std::monostate, int64_t, float, Integers, Tensor> value;
+};
+
+struct Node {
+  std::string_view name;
+  std::string_view domain;  // empty for ONNX's own
+  std::string_view op_type;
+  std::vector<std::string_view> inputs;  // an empty name is one left out
+  std::vector<std::string_view> outputs;
+  std::vector<Attribute> attributes;
+};
+
+// Such as `node "/model/Add" (Add)`.
+std::string describe(const Node& node);
+
+// An input or output of the graph.
+struct Port {
+  std::string_view name;
+  ElementType type = ElementType::kUndefined;
+};
+
+struct Producer {
+  size_t node;
+  size_t output;
+};
+
+// The main graph of an ONNX file. Every value that it uses has one source, but the nodes are in no
+// particular order, and may form a cycle.
+struct Graph {
+  std::shared_ptr<const MappedFile> file;      // the names point into it
+  std::map<std::string_view, int64_t> opsets;  // a version for each domain that the nodes use
+  std::vector<Node> nodes;
+  std::vector<Port> inputs;
+  std::vector<Port> outputs;
+  std::map<std::string_view, Tensor> initializers;
+  std::map<std::string_view, Producer> producers;
+};
+
+// Maps the file and its external data, and checks that every tensor lies inside them.
+Graph read_graph(const std::filesystem::path& path);
+
+}  // namespace tokenmill::onnx

@@ -1,0 +1,242 @@
+#include "formats/onnx/matcher.h"
+
+#include <algorithm>
+#include <cstring>
+
+#include "base/error.h"
+
+namespace tokenmill::onnx {
+namespace {
+
+// No real size comes near it, and a product of two does not overflow.
+constexpr int64_t kMaxSize = int64_t{1} << 24;
+
+template <class T>
+bool is_one_of(const T& value, std::initializer_list<T> choices) {
+  return std::ranges::find(choices, value) != choices.end();
+}
+
+template <class T>
+std::vector<T> copy_of(const Tensor& tensor) {
+  const auto& [file, bytes] = tensor.data;
+  std::vector<T> values(tensor.count);
+  if (!values.empty()) std::memcpy(values.data(), bytes.data(), bytes.size());
+  file->release(bytes);  // reading it mapped some of the weights around it
+  return values;
+}
+
+}  // namespace
+
+bool Match::has_input(size_t index) const {
+  return index < node_->inputs.size() && !node_->inputs[index].empty();
+}
+
+Value Match::input(size_t index) {
+  if (!has_input(index)) refuse("lacks input {}", index);
+  inputs_read_[index] = true;
+  return {node_->inputs[index], node_, index};
+}
+
+std::string_view Match::output(size_t index) const {
+  return index < node_->outputs.size() ? node_->outputs[index] : "";
+}
+
+int64_t Match::expect(std::string_view name, std::optional<int64_t> otherwise,
+                      std::initializer_list<int64_t> allowed) {
+  const auto value = attribute<int64_t>(name, otherwise);
+  if (!is_one_of(value, allowed)) {
+    refuse("has {} = {}, and we support {}", name, value, describe(Integers(allowed)));
+  }
+  return value;
+}
+
+size_t Match::size(std::string_view name) {
+  const auto value = attribute<int64_t>(name);
+  if (value < 1 || value > kMaxSize) refuse("has {} = {}, not 1 to {}", name, value, kMaxSize);
+  return static_cast<size_t>(value);
+}
+
+void Match::expect_all_read() const {
+  for (size_t index = 0; index < inputs_read_.size(); ++index) {
+    if (inputs_read_[index] || !has_input(index)) continue;
+    refuse("has an input {}, {}, that we do not support", index, in_quotes(node_->inputs[index]));
+  }
+  for (size_t index = 0; index < attributes_read_.size(); ++index) {
+    if (attributes_read_[index]) continue;
+    refuse("has an attribute {} that we do not support", in_quotes(node_->attributes[index].name));
+  }
+}
+
+const Attribute* Match::take_attribute(std::string_view name) {
+  const auto found = std::ranges::find(node_->attributes, name, &Attribute::name);
+  if (found == node_->attributes.end()) return nullptr;
+  attributes_read_[found - node_->attributes.begin()] = true;
+  return &*found;
+}
+
+void Match::refuse_because(std::string_view reason) const {
+  matcher_->refuse(formatted("{} {}", describe(*node_), reason));
+}
+
+Matcher::Matcher(const Graph& graph) : graph_(graph), matches_(graph.nodes.size()) {
+  for (const Port& output : graph.outputs) output_types_[output.name] = output.type;
+  for (const Port& input : graph.inputs) {
+    input_types_[input.name] = input.type;
+    if (!graph.initializers.contains(input.name)) continue;
+    refuse(formatted("the initializer {} is also an input, so it may change between runs",
+                     in_quotes(input.name)));
+  }
+}
+
+bool Matcher::comes_from(const Value& value, const Op& op) const {
+  const auto producer = graph_.producers.find(value.name);
+  if (producer == graph_.producers.end()) return false;
+  const Node& node = graph_.nodes[producer->second.node];
+  return node.op_type == op.type && node.domain == op.domain.name;
+}
+
+bool Matcher::is_constant(const Value& value) const {
+  return graph_.initializers.contains(value.name) || comes_from(value, kConstant);
+}
+
+Match& Matcher::take(const Value& value, const Op& op, size_t output) {
+  if (!comes_from(value, op) || graph_.producers.at(value.name).output != output) {
+    refuse(value, formatted("is {}, where we expect output {} of {}{}{}", source_of(value.name),
+                            output, op.domain.name, op.domain.name.empty() ? "" : ".", op.type));
+  }
+  const size_t index = graph_.producers.at(value.name).node;
+  if (matches_[index]) {
+    refuse(value, formatted("is {}, which already has another role", source_of(value.name)));
+  }
+  Match& match = matches_[index].emplace(*this, graph_.nodes[index]);
+  const int64_t opset = graph_.opsets.at(op.domain.name);
+  if (opset < op.domain.first_opset || opset > op.domain.last_opset) {
+    match.refuse("is of opset {}, not {} to {}", opset, op.domain.first_opset,
+                 op.domain.last_opset);
+  }
+  return match;
+}
+
+const Tensor& Matcher::constant(const Value& value, ElementType type) {
+  if (!is_constant(value)) refuse(value, formatted("is {}, not a constant", source_of(value.name)));
+  const Tensor* tensor = nullptr;
+  if (comes_from(value, kConstant)) {
+    std::optional<Match>& taken = matches_[graph_.producers.at(value.name).node];
+    Match& node = taken ? *taken : take(value, kConstant);
+    tensor = node.find_attribute<Tensor>("value");
+    if (tensor == nullptr) node.refuse("lacks the attribute value");
+  } else {
+    tensor = &graph_.initializers.at(value.name);
+  }
+  if (tensor->type != type) {
+    refuse(value, formatted("is {}, not {}", name_of(tensor->type), name_of(type)));
+  }
+  const bool listed =
+      type == ElementType::kInt64 && tensor->listed_integers.size() == tensor->count;
+  if (!tensor->data.file && !listed) refuse(value, "does not hold its values as raw data");
+  return *tensor;
+}
+
+const Tensor& Matcher::tensor(const Value& value, ElementType type, size_t rank) {
+  const Tensor& found = constant(value, type);
+  if (found.dims.size() != rank || found.count == 0) {
+    refuse(value, formatted("has the shape {}, where we expect {} dimensions, none of them 0",
+                            describe(found.dims), rank));
+  }
+  return found;
+}
+
+const Tensor& Matcher::tensor(const Value& value, ElementType type,
+                              std::initializer_list<Integers> shapes) {
+  const Tensor& found = constant(value, type);
+  if (!is_one_of(found.dims, shapes)) {
+    refuse(value,
+           formatted("has the shape {}, not {}", describe(found.dims), describe(*shapes.begin())));
+  }
+  return found;
+}
+
+std::vector<float> Matcher::floats(const Value& value) {
+  return copy_of<float>(tensor(value, ElementType::kFloat32, 1));
+}
+
+Integers Matcher::integers(const Value& value, size_t rank) {
+  const Tensor& found = tensor(value, ElementType::kInt64, rank);
+  return found.data.file ? copy_of<int64_t>(found) : found.listed_integers;
+}
+
+void Matcher::expect_integers(const Value& value, size_t rank,
+                              std::initializer_list<Integers> allowed) {
+  const Integers found = integers(value, rank);
+  if (is_one_of(found, allowed)) return;
+  refuse(value, formatted("holds {}, not {}", describe(found), describe(*allowed.begin())));
+}
+
+void Matcher::take_input(const Value& value, std::string_view name,
+                         std::initializer_list<ElementType> types) {
+  const auto input = input_types_.find(value.name);
+  if (value.name != name || input == input_types_.end()) {
+    refuse(value, formatted("is {}, where we expect the input {}", source_of(value.name),
+                            in_quotes(name)));
+  }
+  if (!is_one_of(input->second, types)) {
+    refuse(formatted("the input {} is {}, not {}", in_quotes(name), name_of(input->second),
+                     name_of(*types.begin())));
+  }
+  inputs_taken_.insert(input->first);
+}
+
+Value Matcher::take_output(std::string_view name, ElementType type) {
+  const auto output = output_types_.find(name);
+  if (output == output_types_.end()) refuse(formatted("there is no output {}", in_quotes(name)));
+  if (output->second != type) {
+    refuse(formatted("the output {} is {}, not {}", in_quotes(name), name_of(output->second),
+                     name_of(type)));
+  }
+  outputs_taken_.insert(output->first);
+  return {output->first};
+}
+
+void Matcher::expect_same(const Value& value, std::string_view name) const {
+  if (value.name == name) return;
+  refuse(value, formatted("is {}, where we expect {}", source_of(value.name), source_of(name)));
+}
+
+void Matcher::finish() const {
+  for (size_t index = 0; index < matches_.size(); ++index) {
+    if (!matches_[index]) {
+      refuse(formatted("{} is no part of a decoder that we know", describe(graph_.nodes[index])));
+    }
+    matches_[index]->expect_all_read();
+  }
+  const auto expect_taken = [&](const char* kind, const auto& ports, const auto& taken) {
+    for (const Port& port : ports) {
+      if (taken.contains(port.name)) continue;
+      refuse(formatted("the {} {} is not supported", kind, in_quotes(port.name)));
+    }
+  };
+  expect_taken("input", graph_.inputs, inputs_taken_);
+  expect_taken("output", graph_.outputs, outputs_taken_);
+}
+
+void Matcher::refuse(std::string_view reason) const {
+  throw Unsupported(formatted("{}: {}", graph_.file->path().string(), reason));
+}
+
+void Matcher::refuse(const Value& value, std::string_view reason) const {
+  if (value.reader == nullptr) refuse(formatted("the output {} {}", in_quotes(value.name), reason));
+  refuse(formatted("input {} of {} {}", value.input, describe(*value.reader), reason));
+}
+
+std::string Matcher::source_of(std::string_view name) const {
+  if (name.empty()) return "an output that was left out";
+  const auto producer = graph_.producers.find(name);
+  if (producer == graph_.producers.end()) {
+    return formatted("the {} {}", input_types_.contains(name) ? "input" : "tensor",
+                     in_quotes(name));
+  }
+  const auto [node, output] = producer->second;
+  return formatted("output {} of {}", output, describe(graph_.nodes[node]));
+}
+
+}  // namespace tokenmill::onnx

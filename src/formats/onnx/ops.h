@@ -1,0 +1,46 @@
+#pragma once
+
+#include <cstdint>
+#include <string_view>
+
+namespace tokenmill::onnx {
+
+// The range of opsets in which a domain's operators mean what we take them to.
+struct Domain {
+  std::string_view name;
+  int64_t first_opset;
+  int64_t last_opset;
+};
+
+// Before 13, axes and split sizes were attributes.
+inline constexpr Domain kStandard{"", 13, 25};
+inline constexpr Domain kMicrosoft{"com.microsoft", 1, 1};
+
+struct Op {
+  Domain domain;
+  std::string_view type;
+};
+
+inline constexpr Op kAdd{kStandard, "Add"};
+inline constexpr Op kCast{kStandard, "Cast"};
+inline constexpr Op kConstant{kStandard, "Constant"};
+inline constexpr Op kGather{kStandard, "Gather"};
+inline constexpr Op kMatMul{kStandard, "MatMul"};
+inline constexpr Op kMul{kStandard, "Mul"};
+inline constexpr Op kReduceSum{kStandard, "ReduceSum"};
+inline constexpr Op kReshape{kStandard, "Reshape"};
+inline constexpr Op kRmsNorm{kStandard, "SimplifiedLayerNormalization"};
+inline constexpr Op kShape{kStandard, "Shape"};
+inline constexpr Op kSigmoid{kStandard, "Sigmoid"};
+inline constexpr Op kSlice{kStandard, "Slice"};
+inline constexpr Op kSplit{kStandard, "Split"};
+inline constexpr Op kSub{kStandard, "Sub"};
+inline constexpr Op kTranspose{kStandard, "Transpose"};
+inline constexpr Op kUnsqueeze{kStandard, "Unsqueeze"};
+
+inline constexpr Op kAttention{kMicrosoft, "GroupQueryAttention"};
+inline constexpr Op kGatherBlocks{kMicrosoft, "GatherBlockQuantized"};
+inline constexpr Op kMatMulBlocks{kMicrosoft, "MatMulNBits"};
+inline constexpr Op kSkipRmsNorm{kMicrosoft, "SkipSimplifiedLayerNormalization"};
+
+}  // namespace tokenmill::onnx

@@ -1,0 +1,23 @@
+#pragma once
+
+#include <cstddef>
+
+#include "formats/onnx/tensor.h"
+#include "model/matrix.h"
+
+// Weight sources for the layouts that ONNX operators use. Callers have checked the tensors' sizes.
+namespace tokenmill::onnx {
+
+// The tensors of MatMulNBits and GatherBlockQuantized, each with a row for each output.
+struct BlockTensors {
+  MappedBytes codes;
+  MappedBytes scales;       // fp32
+  MappedBytes zero_points;  // packed as the codes are, but each row starts on a byte
+};
+
+MatrixPtr block_matrix(BlockTensors tensors, size_t rows, size_t columns, WeightForm form);
+
+// MatMul's fp32 weight, which is stored as `columns` runs of `rows` values.
+MatrixPtr transposed_matrix(MappedBytes values, size_t rows, size_t columns);
+
+}  // namespace tokenmill::onnx

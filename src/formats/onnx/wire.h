@@ -1,0 +1,56 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "base/os/mapped_file.h"
+
+namespace tokenmill::onnx {
+
+// Reads the fields of one protobuf message in turn, copying nothing. Any method fails, naming the
+// file, if the message is cut off or a field is not of the type asked for.
+class WireReader {
+ public:
+  // The message that fills `file`, which must outlive this reader and those nested in it.
+  explicit WireReader(const MappedFile& file);
+
+  // Moves to the next field, or returns false at the end of the message.
+  bool next();
+  uint64_t field() const { return field_; }
+
+  int64_t integer() const;
+  float real() const;
+  std::span<const std::byte> bytes() const;
+  std::string_view text() const;
+  WireReader message() const;
+  bool has_bytes() const { return type_ == kLengthDelimited; }
+  // For a repeated field, whose values may come singly or packed.
+  void append_integers(std::vector<int64_t>& values) const;
+
+ private:
+  enum WireType { kVarint = 0, kFixed64 = 1, kLengthDelimited = 2, kFixed32 = 5 };
+
+  uint64_t read_varint();
+  std::span<const std::byte> read_bytes(uint64_t count);
+  void expect(WireType type) const;
+  void count_value() const;
+  [[noreturn]] void fail_as_damaged(std::string_view reason) const;
+
+  const MappedFile* file_;
+  std::shared_ptr<size_t> values_read_;  // in the whole file
+  std::span<const std::byte> rest_;
+  uint64_t field_ = 0;
+  uint64_t type_ = kVarint;
+  uint64_t varint_ = 0;
+  std::span<const std::byte> payload_;
+};
+
+// A name from a file, in quotes and fit for a message: short, and valid text whatever it held.
+std::string in_quotes(std::string_view name);
+
+}  // namespace tokenmill::onnx
