@@ -1,0 +1,113 @@
+#include <algorithm>
+#include <memory>
+#include <span>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+#include "base/error.h"
+#include "capi/boundary.h"
+#include "capi/handles.h"
+
+using namespace tokenmill;
+using namespace tokenmill::capi;
+
+OgaResult* OgaCreateGenerator(const OgaModel* model, const OgaGeneratorParams* params,
+                              OgaGenerator** out) {
+  return guarded({REQUIRED(model), REQUIRED(params), REQUIRED(out)},
+                 [&] { *out = new OgaGenerator{Generator(model->model, params->search)}; });
+}
+
+void OgaDestroyGenerator(OgaGenerator* generator) { delete generator; }
+
+OgaResult* OgaGenerator_AppendTokens(OgaGenerator* generator, const int32_t* tokens, size_t count) {
+  return guarded({REQUIRED(generator), REQUIRED_ARRAY(tokens, count)},
+                 [&] { generator->generator.append_tokens({tokens, count}); });
+}
+
+OgaResult* OgaGenerator_AppendTokenSequences(OgaGenerator* generator,
+                                             const OgaSequences* sequences) {
+  return guarded({REQUIRED(generator), REQUIRED(sequences)}, [&] {
+    const std::vector<std::span<const int32_t>> rows(sequences->rows.begin(),
+                                                     sequences->rows.end());
+    generator->generator.append_rows(rows);
+  });
+}
+
+OgaResult* OgaGenerator_SetInputs(OgaGenerator* generator, const OgaNamedTensors* tensors) {
+  return guarded({REQUIRED(generator), REQUIRED(tensors)}, [&] {
+    fail("a model of type \"{}\" takes only tokens, not a processor's tensors",
+         generator->generator.model().config().type);
+  });
+}
+
+OgaResult* OgaGenerator_GenerateNextToken(OgaGenerator* generator) {
+  return guarded({REQUIRED(generator)}, [&] { generator->generator.generate_next_token(); });
+}
+
+OgaResult* OgaGenerator_ComputeLogits(OgaGenerator* generator) {
+  return guarded({REQUIRED(generator)}, [&] { generator->generator.logits(); });
+}
+
+bool OgaGenerator_IsDone(const OgaGenerator* generator) {
+  return generator != nullptr && generator->generator.is_done();
+}
+
+OgaResult* OgaGenerator_GetNextTokens(const OgaGenerator* generator, const int32_t** out,
+                                      size_t* out_count) {
+  return guarded({REQUIRED(generator), REQUIRED(out), REQUIRED(out_count)}, [&] {
+    const std::span<const int32_t> tokens = generator->generator.next_tokens();
+    *out = tokens.data();
+    *out_count = tokens.size();
+  });
+}
+
+size_t OgaGenerator_TokenCount(const OgaGenerator* generator) {
+  return generator == nullptr ? 0 : generator->generator.token_count();
+}
+
+size_t OgaGenerator_GetSequenceCount(const OgaGenerator* generator, size_t index) {
+  return generator == nullptr ? 0 : generator->generator.sequence(index).size();
+}
+
+const int32_t* OgaGenerator_GetSequenceData(const OgaGenerator* generator, size_t index) {
+  return generator == nullptr ? nullptr : generator->generator.sequence(index).data();
+}
+
+OgaResult* OgaGenerator_RewindTo(OgaGenerator* generator, size_t count) {
+  return guarded({REQUIRED(generator)}, [&] { generator->generator.rewind_to(count); });
+}
+
+OgaResult* OgaGenerator_GetLogits(OgaGenerator* generator, OgaTensor** out) {
+  return guarded({REQUIRED(generator), REQUIRED(out)}, [&] {
+    const std::span<const float> logits = generator->generator.logits();
+    const int64_t vocab_size = generator->generator.model().config().vocab_size;
+    Tensor copy(ElementType::kFloat32, {std::ssize(logits) / vocab_size, 1, vocab_size});
+    std::ranges::copy(logits, copy.floats().begin());
+    *out = new OgaTensor{std::make_shared<Tensor>(std::move(copy))};
+  });
+}
+
+OgaResult* OgaGenerator_SetLogits(OgaGenerator* generator, OgaTensor* logits) {
+  return guarded({REQUIRED(generator), REQUIRED(logits)},
+                 [&] { generator->generator.set_logits(logits->tensor->floats()); });
+}
+
+OgaResult* OgaGenerator_SetRuntimeOption(OgaGenerator* generator, const char* key,
+                                         const char* value) {
+  return guarded({REQUIRED(generator), REQUIRED(key), REQUIRED(value)}, [&] {
+    const std::string_view option = key;
+    const std::string_view setting = value;
+    if (option == "terminate_session") {
+      if (setting != "0" && setting != "1")
+        fail("{} must be \"0\" or \"1\", not \"{}\"", option, setting);
+      generator->generator.set_terminated(setting == "1");
+    } else if (option == "enable_profiling" && setting != "0") {
+      fail("enable_profiling is not supported yet");
+    }
+  });
+}
+
+bool OgaGenerator_IsSessionTerminated(const OgaGenerator* generator) {
+  return generator != nullptr && generator->generator.is_terminated();
+}

@@ -1,0 +1,59 @@
+#pragma once
+
+#include <cstdint>
+#include <deque>
+#include <map>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "base/tensor.h"
+#include "engine/generator.h"
+#include "engine/model.h"
+#include "engine/model_tokenizer.h"
+#include "model/config.h"
+#include "model/search_options.h"
+
+// What the C ABI's opaque types are. A handle is never shared: what must outlive it is behind a
+// shared_ptr. ort_genai.h completes the same names in its own way, so the library cannot include
+// it.
+
+struct OgaConfig {
+  tokenmill::Config config;
+};
+
+struct OgaModel {
+  std::shared_ptr<const tokenmill::Model> model;
+};
+
+struct OgaGeneratorParams {
+  std::shared_ptr<tokenmill::SearchOptions> search;
+};
+
+struct OgaGenerator {
+  tokenmill::Generator generator;
+};
+
+struct OgaTokenizer {
+  std::shared_ptr<tokenmill::ModelTokenizer> tokenizer;
+};
+
+struct OgaTokenizerStream {
+  tokenmill::ModelTokenizer::Stream stream;
+};
+
+struct OgaSequences {
+  std::vector<std::vector<int32_t>> rows;
+};
+
+struct OgaStringArray {
+  std::deque<std::string> strings;  // growing a vector would move the short ones that are lent out
+};
+
+struct OgaTensor {
+  std::shared_ptr<const tokenmill::Tensor> tensor;
+};
+
+struct OgaNamedTensors {
+  std::map<std::string, std::shared_ptr<const tokenmill::Tensor>> tensors;
+};

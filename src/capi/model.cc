@@ -1,0 +1,30 @@
+#include <memory>
+
+#include "capi/boundary.h"
+#include "capi/handles.h"
+#include "formats/config_files.h"
+
+using namespace tokenmill;
+using namespace tokenmill::capi;
+
+OgaResult* OgaCreateModel(const char* path, OgaModel** out) {
+  return guarded({REQUIRED(path), REQUIRED(out)},
+                 [&] { *out = new OgaModel{std::make_shared<Model>(load_config(path))}; });
+}
+
+OgaResult* OgaCreateModelFromConfig(const OgaConfig* config, OgaModel** out) {
+  return guarded({REQUIRED(config), REQUIRED(out)},
+                 [&] { *out = new OgaModel{std::make_shared<Model>(config->config)}; });
+}
+
+void OgaDestroyModel(OgaModel* model) { delete model; }
+
+OgaResult* OgaModelGetType(const OgaModel* model, const char** out) {
+  return guarded({REQUIRED(model), REQUIRED(out)},
+                 [&] { *out = owned_string(model->model->config().type); });
+}
+
+OgaResult* OgaModelGetDeviceType(const OgaModel* model, const char** out) {
+  // A model that asks for any other provider fails to load.
+  return guarded({REQUIRED(model), REQUIRED(out)}, [&] { *out = owned_string("CPU"); });
+}

@@ -1,0 +1,39 @@
+#include "base/error.h"
+#include "base/log.h"
+#include "capi/boundary.h"
+#include "formats/hub_cache.h"
+#include "tokenmill_c.h"
+
+using namespace tokenmill;
+using namespace tokenmill::capi;
+
+// Nothing needs it: memory goes with the handles, and idle workers cost nothing.
+void OgaShutdown() {}
+
+void OgaSetTelemetryEnabled(bool /*enabled*/) {}
+
+OgaResult* OgaSetLogBool(const char* name, bool value) {
+  return guarded({REQUIRED(name)}, [&] { tokenmill::log::set_bool(name, value); });
+}
+
+OgaResult* OgaSetLogString(const char* name, const char* value) {
+  return guarded({REQUIRED(name)}, [&] { tokenmill::log::set_string(name, or_empty(value)); });
+}
+
+OgaResult* OgaSetLogCallback(void (*callback)(const char* text, size_t length)) {
+  return guarded({}, [&] { tokenmill::log::set_callback(callback); });
+}
+
+OgaResult* OgaSetCurrentGpuDeviceId(int device_id) {
+  return guarded({}, [&] { fail("cannot use GPU {}: there is no GPU backend", device_id); });
+}
+
+OgaResult* OgaGetCurrentGpuDeviceId(int* out) {
+  return guarded({REQUIRED(out)}, [] { fail("no GPU is in use: there is no GPU backend"); });
+}
+
+const char* TokenmillVersion() { return TOKENMILL_VERSION; }
+
+OgaResult* TokenmillGetHubCacheFolder(const char** path) {
+  return guarded({REQUIRED(path)}, [&] { *path = owned_string(hub_cache_folder().string()); });
+}

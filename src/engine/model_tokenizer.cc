@@ -1,0 +1,131 @@
+#include "engine/model_tokenizer.h"
+
+#include <algorithm>
+#include <array>
+#include <filesystem>
+#include <optional>
+#include <utility>
+
+#include "base/error.h"
+#include "base/files.h"
+#include "base/json.h"
+
+namespace tokenmill {
+namespace {
+
+struct Marker {
+  std::string_view key;
+  std::optional<int32_t> Config::* id;
+};
+
+// In the order of MarkerToken.
+constexpr auto kMarkers = std::to_array<Marker>({
+    {"bot_token_id", &Config::bot_token_id},
+    {"eot_token_id", &Config::eot_token_id},
+    {"bor_token_id", &Config::bor_token_id},
+    {"eor_token_id", &Config::eor_token_id},
+});
+
+std::filesystem::path tokenizer_folder(const Config& config) {
+  if (config.tokenizer_dir.empty()) return config.folder;
+  return path_inside(config.folder, config.tokenizer_dir);
+}
+
+// As in GenAI, any other text is true.
+bool parse_flag(std::string_view text) { return text != "false" && text != "False" && text != "0"; }
+
+}  // namespace
+
+ModelTokenizer::ModelTokenizer(Config config)
+    : config_(std::move(config)),
+      tokenizer_(std::make_shared<Tokenizer>(tokenizer_folder(config_) / "tokenizer.json")),
+      chat_template_(tokenizer_folder(config_)),
+      options_(std::make_shared<Options>()) {}
+
+std::shared_ptr<const ModelTokenizer::Options> ModelTokenizer::options() const {
+  const std::scoped_lock lock(options_mutex_);
+  return options_;
+}
+
+void ModelTokenizer::update_options(std::span<const Option> changes) {
+  const std::scoped_lock lock(options_mutex_);
+  auto updated = std::make_shared<Options>(*options_);
+  for (const auto& [key, value] : changes) {
+    if (key == "add_special_tokens") {
+      updated->add_special_tokens = parse_flag(value);
+    } else if (key == "skip_special_tokens") {
+      updated->skip_special_tokens = parse_flag(value);
+    } else if (key == "chat_template_kwargs") {
+      const Json kwargs = parse_json(value, key);
+      if (!kwargs.is_object()) fail("{} must be a JSON object, not {}", key, kwargs.type_name());
+      updated->chat_template_kwargs = value;
+    } else {
+      fail(
+          "unknown tokenizer option \"{}\"; the options are add_special_tokens, "
+          "skip_special_tokens and chat_template_kwargs",
+          key);
+    }
+  }
+  options_ = std::move(updated);
+}
+
+std::vector<int32_t> ModelTokenizer::encode(std::string_view text) const {
+  return tokenizer_->encode(text, options()->add_special_tokens);
+}
+
+std::string ModelTokenizer::decode(std::span<const int32_t> tokens) const {
+  return tokenizer_->decode(tokens, options()->skip_special_tokens);
+}
+
+Tensor ModelTokenizer::encode_batch(std::span<const std::string_view> texts) const {
+  if (texts.empty()) fail("a batch needs at least one text to encode");
+  std::vector<std::vector<int32_t>> rows;
+  size_t longest = 0;
+  for (const std::string_view text : texts) {
+    longest = std::max(longest, rows.emplace_back(encode(text)).size());
+  }
+  Tensor batch(ElementType::kInt32, {std::ssize(rows), static_cast<int64_t>(longest)});
+  const std::span<int32_t> tokens = batch.int32s();
+  std::ranges::fill(tokens, config_.pad_token_id);
+  for (size_t row = 0; row < rows.size(); ++row) {
+    std::ranges::copy(rows[row], tokens.subspan(row * longest).begin());
+  }
+  return batch;
+}
+
+std::vector<std::string> ModelTokenizer::decode_batch(const Tensor& batch) const {
+  const std::span<const int32_t> tokens = batch.int32s();
+  const std::vector<int64_t>& shape = batch.shape();
+  if (shape.size() != 2) fail("a batch to decode needs 2 dimensions, not {}", shape.size());
+  std::vector<std::string> texts(shape[0]);
+  for (size_t row = 0; row < texts.size(); ++row) {
+    texts[row] = decode(tokens.subspan(row * shape[1], shape[1]));
+  }
+  return texts;
+}
+
+std::string ModelTokenizer::apply_chat_template(ChatRequest request) const {
+  const std::shared_ptr<const Options> current = options();
+  request.variables_json = current->chat_template_kwargs;
+  return chat_template_.render(request);
+}
+
+int32_t ModelTokenizer::token_id(std::string_view spelling) const {
+  return tokenizer_->token_id(spelling).value_or(-1);
+}
+
+int32_t ModelTokenizer::token_id(MarkerToken marker) const {
+  const auto& [key, member] = kMarkers[static_cast<size_t>(marker)];
+  const std::optional<int32_t>& id = config_.*member;
+  if (!id) fail("the config of {} has no {}", config_.folder.string(), key);
+  return *id;
+}
+
+ModelTokenizer::Stream::Stream(std::shared_ptr<const ModelTokenizer> tokenizer)
+    : tokenizer_(std::move(tokenizer)), decoder_(tokenizer_->tokenizer_) {}
+
+const std::string& ModelTokenizer::Stream::decode(int32_t token) {
+  return decoder_.decode(token, tokenizer_->options()->skip_special_tokens);
+}
+
+}  // namespace tokenmill
