@@ -1,1 +1,2 @@
-tokenmill_module(formats tokenmill_model)
+find_package(simdjson REQUIRED)
+tokenmill_module(formats tokenmill_model simdjson::simdjson)

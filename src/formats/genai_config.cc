@@ -1,0 +1,274 @@
+#include "formats/genai_config.h"
+
+#include <algorithm>
+#include <span>
+#include <utility>
+
+#include "base/error.h"
+#include "base/files.h"
+#include "base/log.h"
+#include "formats/config_files.h"
+#include "formats/genai_names.h"
+#include "formats/json_value.h"
+
+namespace tokenmill {
+namespace {
+
+// A file may come from a newer builder than we know, so its unknown keys are only logged. In an
+// overlay one is likelier a slip.
+enum class Origin { kFile, kOverlay };
+
+template <class Section>
+struct Key {
+  std::string_view name;
+  void (*read)(Section&, const JsonValue&, Origin);
+};
+
+void report_unknown(const JsonValue& value, Origin origin) {
+  if (origin == Origin::kOverlay) fail("{} is an unknown key", value.place());
+  log::warning(formatted("{} is an unknown key, and is ignored", value.place()));
+}
+
+// Reads the member if the table has its name.
+template <class Section, size_t Count>
+bool read_member(Section& section, const Key<Section> (&keys)[Count], std::string_view name,
+                 const JsonValue& value, Origin origin) {
+  const auto* key = std::ranges::find(keys, name, &Key<Section>::name);
+  if (key == std::end(keys)) return false;
+  key->read(section, value, origin);
+  return true;
+}
+
+template <const auto& Keys>
+constexpr auto kMembers = [](auto& section, const JsonValue& object, Origin origin) {
+  for (const auto& [name, value] : object.members()) {
+    if (!read_member(section, Keys, name, value, origin)) report_unknown(value, origin);
+  }
+};
+
+template <auto Field, auto Get>
+constexpr auto kStore =
+    [](auto& section, const JsonValue& value, Origin) { section.*Field = (value.*Get)(); };
+
+template <auto Field>
+constexpr auto kInteger = kStore<Field, &JsonValue::integer>;
+
+template <auto Field, int32_t Minimum = 0>
+constexpr auto kCount = [](auto& section, const JsonValue& value, Origin) {
+  section.*Field = value.integer_from(Minimum);
+};
+
+// For keys that cannot change our results. Their type is still checked.
+template <auto Get>
+constexpr auto kUnused = [](auto&, const JsonValue& value, Origin) { (value.*Get)(); };
+
+constexpr auto kUnusedBoolean = kUnused<&JsonValue::boolean>;
+constexpr auto kUnusedInteger = kUnused<&JsonValue::integer>;
+constexpr auto kUnusedText = kUnused<&JsonValue::text>;
+constexpr auto kUnusedArray = kUnused<&JsonValue::elements>;
+constexpr auto kUnusedObject = kUnused<&JsonValue::members>;
+
+void read_providers(SessionOptions& session, const JsonValue& list, Origin origin) {
+  for (const JsonValue& element : list.elements()) {
+    for (const auto& [name, options] : element.members()) {
+      // As in GenAI, an overlay gives a provider options without choosing it.
+      if (origin == Origin::kFile) session.append_provider(name);
+      Provider& provider = session.provider(name);
+      for (const auto& [key, value] : options.members()) {
+        if (key == "device_filtering_options" && value.is_object()) continue;
+        provider.options[key] = value.text();
+      }
+    }
+  }
+}
+
+void read_entries(SessionOptions& session, const JsonValue& entries, Origin) {
+  for (const auto& [name, value] : entries.members()) session.entries[name] = value.text();
+}
+
+constexpr Key<SessionOptions> kSessionKeys[] = {
+    {"intra_op_num_threads", kCount<&SessionOptions::intra_op_num_threads>},
+    {"provider_options", read_providers},
+    {"config_entries", read_entries},
+    // These tune ONNX Runtime.
+    {"inter_op_num_threads", kUnusedInteger},
+    {"enable_cpu_mem_arena", kUnusedBoolean},
+    {"enable_mem_pattern", kUnusedBoolean},
+    {"log_id", kUnusedText},
+    {"log_severity_level", kUnusedInteger},
+    {"log_verbosity_level", kUnusedInteger},
+    {"enable_profiling", kUnusedText},
+    {"custom_ops_library", kUnusedText},
+    {"graph_optimization_level", kUnusedText},
+    {"use_env_allocators", kUnusedBoolean},
+    {"disable_cpu_ep_fallback", kUnusedBoolean},
+    {"disable_quant_qdq", kUnusedBoolean},
+    {"enable_quant_qdq_cleanup", kUnusedBoolean},
+    {"ep_context_enable", kUnusedBoolean},
+    {"ep_context_embed_mode", kUnusedText},
+    {"ep_context_file_path", kUnusedText},
+};
+
+void read_session(DecoderConfig& decoder, const JsonValue& object, Origin origin) {
+  SessionOptions& session = decoder.session_options;
+  for (const auto& [name, value] : object.members()) {
+    if (read_member(session, kSessionKeys, name, value, origin)) continue;
+    if (value.is_text() || name.starts_with("tokenmill.")) {
+      session.entries[name] = value.text();
+    } else {
+      report_unknown(value, origin);
+    }
+  }
+}
+
+template <auto Field, const auto& Roles>
+void read_roles(DecoderConfig& decoder, const JsonValue& object, Origin origin) {
+  for (const auto& [role, value] : object.members()) {
+    if (std::ranges::find(Roles, role, &GraphRole::name) == std::end(Roles)) {
+      report_unknown(value, origin);
+    } else {
+      (decoder.*Field)[role] = value.text();
+    }
+  }
+}
+
+constexpr Key<DecoderConfig> kDecoderKeys[] = {
+    {"filename", kStore<&DecoderConfig::filename, &JsonValue::text>},
+    {"hidden_size", kCount<&DecoderConfig::hidden_size>},
+    {"head_size", kCount<&DecoderConfig::head_size>},
+    {"num_attention_heads", kCount<&DecoderConfig::num_attention_heads>},
+    {"num_key_value_heads", kCount<&DecoderConfig::num_key_value_heads>},
+    {"num_hidden_layers", kCount<&DecoderConfig::num_hidden_layers>},
+    {"inputs", read_roles<&DecoderConfig::inputs, kInputRoles>},
+    {"outputs", read_roles<&DecoderConfig::outputs, kOutputRoles>},
+    {"session_options", read_session},
+    {"run_options", kUnusedObject},
+    // These lay out GenAI's buffers. What the model computes is in its graph.
+    {"sliding_window", kUnusedObject},
+    {"layer_types", kUnusedArray},
+    {"conv_cache_size", kUnusedInteger},
+    {"state_groups", kUnusedArray},
+    {"state_update_capacity", kUnusedInteger},
+    {"pipeline", kUnusedArray},
+};
+
+void read_decoder(Config& config, const JsonValue& object, Origin origin) {
+  kMembers<kDecoderKeys>(config.decoder, object, origin);
+}
+
+void read_type(Config& config, const JsonValue& value, Origin) {
+  if (std::ranges::find(kModelTypes, value.text()) == std::end(kModelTypes)) {
+    fail("{}, which is an unknown model type", value.describe());
+  }
+  config.type = value.text();
+}
+
+// As in GenAI, an array adds to the ids and a number replaces them.
+void read_eos(Config& config, const JsonValue& value, Origin) {
+  if (!value.is_array()) config.eos_token_ids.clear();
+  for (const int32_t id : value.integers()) config.eos_token_ids.push_back(id);
+}
+
+// Some builders copied a checkpoint's list of EOS ids here.
+void read_pad(Config& config, const JsonValue& value, Origin) {
+  const std::vector<int32_t> ids = value.integers();
+  if (ids.empty()) value.reject("a token id");
+  config.pad_token_id = ids[0];
+}
+
+constexpr Key<Config> kModelKeys[] = {
+    {"type", read_type},
+    {"tokenizer_dir", kStore<&Config::tokenizer_dir, &JsonValue::text>},
+    {"vocab_size", kCount<&Config::vocab_size>},
+    {"context_length", kCount<&Config::context_length, 1>},
+    {"eos_token_id", read_eos},
+    {"pad_token_id", read_pad},
+    {"bos_token_id", kInteger<&Config::bos_token_id>},
+    {"bot_token_id", kInteger<&Config::bot_token_id>},
+    {"eot_token_id", kInteger<&Config::eot_token_id>},
+    {"bor_token_id", kInteger<&Config::bor_token_id>},
+    {"eor_token_id", kInteger<&Config::eor_token_id>},
+    {"decoder", read_decoder},
+    {"prompt_templates", kUnusedObject},
+    // These belong to models other than the decoder.
+    {"sep_token_id", kUnusedInteger},
+    {"decoder_start_token_id", kUnusedInteger},
+    {"image_token_id", kUnusedInteger},
+    {"video_token_id", kUnusedInteger},
+    {"vision_start_token_id", kUnusedInteger},
+    {"audio_token_id", kUnusedInteger},
+    {"boa_token_id", kUnusedInteger},
+    {"encoder", kUnusedObject},
+    {"encoder_decoder_init", kUnusedObject},
+    {"embedding", kUnusedObject},
+    {"vision", kUnusedObject},
+    {"speech", kUnusedObject},
+    {"draft", kUnusedObject},
+    {"mtp", kUnusedObject},
+    {"joiner", kUnusedObject},
+    {"vad", kUnusedObject},
+};
+
+void read_search_option(SearchOptions& search, std::string_view name, const JsonValue& value) {
+  const double number = value.is_boolean() ? 0 : value.number();
+  try {
+    if (value.is_boolean()) return search.set_bool(name, value.boolean());
+    search.set_number(name, number);
+  } catch (const Error& error) {
+    fail("{}, but {}", value.describe(), error.what());
+  }
+}
+
+void read_search(Config& config, const JsonValue& object, Origin origin) {
+  for (const auto& [name, value] : object.members()) {
+    if (SearchOptions::has_option(name)) {
+      read_search_option(config.search, name, value);
+    } else {
+      report_unknown(value, origin);
+    }
+  }
+}
+
+constexpr Key<Config> kRootKeys[] = {
+    {"model", kMembers<kModelKeys>},
+    {"search", read_search},
+    {"speculative", kUnusedObject},
+    {"engine", kUnusedObject},
+};
+
+void merge(Config& config, const JsonValue& root, Origin origin) {
+  kMembers<kRootKeys>(config, root, origin);
+  if (config.search.max_length == 0) config.search.max_length = config.context_length;
+  path_inside(config.folder, config.tokenizer_dir);
+  path_inside(config.folder, config.decoder.filename);
+}
+
+std::map<std::string, std::string> default_names(std::span<const GraphRole> roles) {
+  std::map<std::string, std::string> names;
+  for (const GraphRole& role : roles) {
+    if (!role.default_name.empty()) names.emplace(role.name, role.default_name);
+  }
+  return names;
+}
+
+}  // namespace
+
+Config read_genai_config(const std::filesystem::path& file) {
+  Config config;
+  config.folder = file.parent_path();
+  config.decoder.inputs = default_names(kInputRoles);
+  config.decoder.outputs = default_names(kOutputRoles);
+  const JsonValue root = JsonValue::from_file(file);
+  merge(config, root, Origin::kFile);
+  for (const char* required : {"type", "context_length"}) root.at("model").at(required);
+  if (config.eos_token_ids.empty()) config.eos_token_ids = {config.pad_token_id};
+  return config;
+}
+
+void overlay_config(Config& config, std::string_view json) {
+  Config changed = config;
+  merge(changed, JsonValue::from_text(json, "the overlay"), Origin::kOverlay);
+  config = std::move(changed);
+}
+
+}  // namespace tokenmill

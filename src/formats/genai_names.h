@@ -1,0 +1,67 @@
+#pragma once
+
+#include <string_view>
+
+// The names that a genai_config.json may use.
+namespace tokenmill {
+
+inline constexpr std::string_view kModelTypes[] = {
+    // One decoder.
+    "decoder", "llama", "mistral", "phi", "phi3", "phi3small", "phimoe", "qwen2", "qwen3", "gemma",
+    "gemma2", "granite", "granitemoehybrid", "smollm3", "olmo", "gptoss", "nemotron", "chatglm",
+    "ernie4_5", "internlm2", "hunyuandensev1", "gemma3_text", "gemma3_vl_text", "gemma4_text",
+    "mistral3_text", "qwen2_5_vl_text", "qwen3_vl_text", "qwen3_5_text", "qwen3_5_moe_text", "gpt2",
+    "lfm2", "lfm2_moe",
+    // Several graphs.
+    "whisper", "phi3v", "gemma3", "qwen2_5_vl", "fara", "qwen3_vl", "qwen3_5", "qwen3_5_moe",
+    "mistral3", "videochat_flash_qwen", "lfm2_vl", "phi4mm", "gemma4", "decoder-pipeline",
+    "marian-ssru", "nemotron_speech", "parakeet_tdt", "lfm2_audio"};
+
+// What an input or output of the decoder's graph is for.
+struct GraphRole {
+  std::string_view name;
+  std::string_view default_name;  // in the graph; empty unless Config always holds the role
+};
+
+inline constexpr GraphRole kInputRoles[] = {
+    {"input_ids", "input_ids"},
+    {"inputs_embeds", "inputs_embeds"},
+    {"attention_mask", "attention_mask"},
+    {"position_ids", "position_ids"},
+    {"past_key_names", "past_key_values.%d.key"},
+    {"past_value_names", "past_key_values.%d.value"},
+    {"past_names", ""},
+    {"cross_past_key_names", ""},
+    {"cross_past_value_names", ""},
+    {"past_key_scale_names", ""},
+    {"past_value_scale_names", ""},
+    {"past_conv_names", ""},
+    {"past_recurrent_names", ""},
+    {"hidden_states", ""},
+    {"seqlens_k", ""},
+    {"total_seq_len", ""},
+    {"block_table", ""},
+    {"block_table_windowed", ""},
+    {"cumulative_sequence_lengths", ""},
+    {"past_sequence_lengths", ""},
+    {"attention_metadata", ""},
+    {"logits_indices", ""},
+    {"state_update_capture_count", ""},
+    {"state_update_active", ""},
+};
+
+inline constexpr GraphRole kOutputRoles[] = {
+    {"logits", "logits"},
+    {"present_key_names", "present.%d.key"},
+    {"present_value_names", "present.%d.value"},
+    {"present_names", ""},
+    {"present_key_scale_names", ""},
+    {"present_value_scale_names", ""},
+    {"present_conv_names", ""},
+    {"present_recurrent_names", ""},
+    {"hidden_states", ""},
+    {"state_update_conv_value_names", ""},
+    {"state_update_recurrent_capsule_names", ""},
+};
+
+}  // namespace tokenmill

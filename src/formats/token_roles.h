@@ -1,0 +1,17 @@
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <optional>
+
+namespace tokenmill {
+
+struct TokenRoles {
+  std::optional<int32_t> bos, eos, pad;
+};
+
+// The ids of the added tokens that tokenizer_config.json names, found without loading the
+// vocabulary. Damage is only logged: a model runs without a tokenizer, and loading one reports it.
+TokenRoles read_token_roles(const std::filesystem::path& folder);
+
+}  // namespace tokenmill
