@@ -1,0 +1,158 @@
+#include "text/tokenizer/added_tokens.h"
+
+#include <algorithm>
+
+#include "base/error.h"
+#include "text/tokenizer/regex.h"
+#include "text/tokenizer/utf8.h"
+
+namespace tokenmill::tokenizer {
+namespace {
+
+// The first bounds the work at each position of a text, and the second the size of the trie.
+constexpr size_t kMaxAddedTokenBytes = 1024;
+constexpr size_t kMaxTotalBytes = size_t{4} << 20;
+
+// Unicode's White_Space property.
+bool is_space(char32_t code) {
+  constexpr std::u32string_view kSingles = U" \x85\xA0\u1680\u2028\u2029\u202F\u205F\u3000";
+  return (code >= '\t' && code <= '\r') || (code >= 0x2000 && code <= 0x200A) ||
+         kSingles.find(code) != std::u32string_view::npos;
+}
+
+size_t skip_spaces(std::string_view text, size_t position) {
+  while (position < text.size() && is_space(utf8::at(text, position).code)) {
+    position += utf8::at(text, position).size;
+  }
+  return position;
+}
+
+std::string_view without_trailing_spaces(std::string_view text) {
+  while (!text.empty() && is_space(utf8::before(text, text.size()).code)) {
+    text.remove_suffix(utf8::before(text, text.size()).size);
+  }
+  return text;
+}
+
+bool touches_word(std::string_view text, size_t begin, size_t end) {
+  static const Regex word_character(R"([\w\u200C\u200D])");
+  std::string neighbours;
+  if (begin > 0) utf8::append(utf8::before(text, begin).code, neighbours);
+  if (end < text.size()) utf8::append(utf8::at(text, end).code, neighbours);
+  return Matcher(word_character).first(neighbours).has_value();
+}
+
+size_t total_bytes(const std::vector<const AddedToken*>& tokens) {
+  size_t bytes = 0;
+  for (const AddedToken* token : tokens) bytes += token->text.size();
+  if (bytes > kMaxTotalBytes) {
+    fail("the added tokens have {} bytes, and the limit is {}", bytes, kMaxTotalBytes);
+  }
+  return bytes;
+}
+
+}  // namespace
+
+TokenFinder::TokenFinder(const std::vector<const AddedToken*>& tokens)
+    : children_(total_bytes(tokens)), ends_here_(1) {
+  for (const AddedToken* token : tokens) {
+    int32_t node = 0;
+    for (const unsigned char byte : token->text) {
+      if (node == 0) is_first_byte_[byte] = true;
+      int32_t& child = children_.insert(node, byte);
+      if (child == 0) {
+        child = static_cast<int32_t>(ends_here_.size());
+        ends_here_.push_back(nullptr);
+      }
+      node = child;
+    }
+    ends_here_[node] = token;
+  }
+}
+
+const AddedToken* TokenFinder::longest_at_start(std::string_view text) const {
+  const AddedToken* longest = nullptr;
+  int32_t node = 0;
+  for (const unsigned char byte : text) {
+    node = children_.get(node, byte);
+    if (node == 0) break;
+    if (ends_here_[node] != nullptr) longest = ends_here_[node];
+  }
+  return longest;
+}
+
+void TokenFinder::split(std::string_view text, std::vector<int32_t>& ids,
+                        const TextSink& between) const {
+  size_t done = 0;
+  // As in Hugging Face, the search goes on inside the whitespace that a token swallows. This keeps
+  // tokens found there from each measuring it again.
+  size_t spaces_end = 0;
+  for (size_t i = 0; i < text.size();) {
+    const bool may_start = is_first_byte_[static_cast<unsigned char>(text[i])];
+    const AddedToken* token = may_start ? longest_at_start(text.substr(i)) : nullptr;
+    if (token == nullptr) {
+      ++i;
+      continue;
+    }
+    const size_t begin = i;
+    i += token->text.size();
+    if (token->single_word && touches_word(text, begin, i)) continue;
+    if (token->strips_right) spaces_end = skip_spaces(text, std::max(i, spaces_end));
+    const size_t end = token->strips_right ? spaces_end : i;
+    if (token->strips_left && end <= done) continue;
+    std::string_view gap = text.substr(done, std::max(begin, done) - done);
+    if (token->strips_left) gap = without_trailing_spaces(gap);
+    if (!gap.empty()) between(gap);
+    ids.push_back(token->id);
+    done = end;
+  }
+  if (done < text.size()) between(text.substr(done));
+}
+
+AddedTokens::AddedTokens(const Field& list, const Vocabulary& vocabulary,
+                         const Normalizers& normalizers) {
+  if (list.is_null()) return;
+  // Hugging Face numbers new tokens in order from the vocabulary's size, whatever ids they claim.
+  auto next_id = static_cast<int32_t>(vocabulary.token_count());
+  std::string buffer;
+  list.for_each_item([&](const Field& item) {
+    const std::string_view content = item["content"].string();
+    if (content.empty()) return;
+    if (content.size() > kMaxAddedTokenBytes) {
+      item["content"].fail_expecting(formatted("a token of at most {} bytes", kMaxAddedTokenBytes));
+    }
+    std::optional<int32_t> id = find(content);
+    if (!id) id = vocabulary.find(content);
+    if (!id) id = next_id++;
+    const bool is_normalized = item["normalized"].boolean();
+    ids_.emplace(content, *id);
+    tokens_[*id] = {
+        .id = *id,
+        .text = std::string(is_normalized ? normalized(normalizers, content, buffer) : content),
+        .special = item["special"].boolean(),
+        .normalized = is_normalized,
+        .single_word = item["single_word"].boolean(),
+        .strips_left = item["lstrip"].boolean(),
+        .strips_right = item["rstrip"].boolean(),
+    };
+  });
+  std::vector<const AddedToken*> raw_tokens;
+  std::vector<const AddedToken*> normalized_tokens;
+  for (const auto& [id, token] : tokens_) {
+    (token.normalized ? normalized_tokens : raw_tokens).push_back(&token);
+  }
+  raw_ = TokenFinder(raw_tokens);
+  normalized_ = TokenFinder(normalized_tokens);
+}
+
+std::optional<int32_t> AddedTokens::find(std::string_view content) const {
+  const auto found = ids_.find(content);
+  return found == ids_.end() ? std::nullopt : std::optional(found->second);
+}
+
+const AddedToken* AddedTokens::with_id(int32_t id) const {
+  const auto found = tokens_.find(id);
+  return found == tokens_.end() ? nullptr : &found->second;
+}
+
+}  // namespace tokenmill::tokenizer

@@ -1,0 +1,109 @@
+#include "text/tokenizer/field.h"
+
+#include <simdjson.h>
+
+#include <bit>
+
+#include "base/error.h"
+#include "base/files.h"
+#include "base/json.h"
+#include "text/tokenizer/utf8.h"
+
+namespace tokenmill::tokenizer {
+namespace {
+
+namespace dom = simdjson::dom;
+
+constexpr size_t kMaxQuotedBytes = 80;
+
+dom::document parse(const std::filesystem::path& path) {
+  const std::string text = read_text_file(path, kMaxJsonBytes);
+  dom::parser parser;
+  dom::document document;
+  simdjson::error_code error = parser.allocate(text.size(), kMaxJsonDepth);
+  if (!error) error = parser.parse_into_document(document, text).error();
+  if (error) {
+    parse_json(text, path.string());  // The slower parser can say where the mistake is.
+    fail("{} is not valid JSON: {}", path.string(), simdjson::error_message(error));
+  }
+  return document;
+}
+
+}  // namespace
+
+template <class T>
+T Field::as(std::string_view expected) const {
+  T value{};
+  if (is_null() || std::bit_cast<dom::element>(handle_).get(value)) fail_expecting(expected);
+  return value;
+}
+
+Field Field::operator[](std::string_view key) const {
+  dom::element member;
+  if (as<dom::object>("an object")[key].get(member)) return {Handle{}, key};
+  return {std::bit_cast<Handle>(member), key};
+}
+
+bool Field::is_null() const {
+  return handle_ == Handle{} || std::bit_cast<dom::element>(handle_).is_null();
+}
+
+bool Field::is_string() const {
+  return !is_null() && std::bit_cast<dom::element>(handle_).is_string();
+}
+
+std::string_view Field::string() const { return as<std::string_view>("a string"); }
+bool Field::boolean() const { return as<bool>("true or false"); }
+double Field::number() const { return as<double>("a number"); }
+
+int32_t Field::token_id() const {
+  const auto id = as<uint64_t>("a token id");
+  if (id > kMaxTokenId) fail_expecting(formatted("a token id of at most {}", kMaxTokenId));
+  return static_cast<int32_t>(id);
+}
+
+std::array<std::string_view, 2> Field::string_pair() const {
+  constexpr std::string_view kExpected = "a pair of strings";
+  const auto items = as<dom::array>(kExpected);
+  std::array<std::string_view, 2> pair;
+  if (items.size() != 2 || items.at(0).get(pair[0]) || items.at(1).get(pair[1])) {
+    fail_expecting(kExpected);
+  }
+  return pair;
+}
+
+size_t Field::item_count() const { return as<dom::array>("an array").size(); }
+size_t Field::member_count() const { return as<dom::object>("an object").size(); }
+
+void Field::for_each_item(const Visitor& visit) const {
+  for (const dom::element item : as<dom::array>("an array")) {
+    visit({std::bit_cast<Handle>(item), name_});
+  }
+}
+
+void Field::for_each_member(const Visitor& visit) const {
+  for (const auto [key, value] : as<dom::object>("an object")) {
+    visit({std::bit_cast<Handle>(value), key});
+  }
+}
+
+void Field::fail_expecting(std::string_view expected) const {
+  if (handle_ == Handle{}) fail("\"{}\" is missing, and should be {}", name_, expected);
+  std::string value = simdjson::minify(std::bit_cast<dom::element>(handle_));
+  if (value.size() > kMaxQuotedBytes) {
+    value.resize(utf8::valid_size(std::string_view(value).substr(0, kMaxQuotedBytes)));
+    value += "...";
+  }
+  fail("\"{}\" has {} where {} should be", name_, value, expected);
+}
+
+void read_fields(const std::filesystem::path& path, const Field::Visitor& read) {
+  const dom::document document = parse(path);
+  try {
+    read({std::bit_cast<Field::Handle>(document.root()), "the file"});
+  } catch (const Error& error) {
+    fail("{}: {}", path.string(), error.what());
+  }
+}
+
+}  // namespace tokenmill::tokenizer
