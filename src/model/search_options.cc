@@ -70,7 +70,7 @@ bool SearchOptions::has_option(std::string_view name) {
 void SearchOptions::set_number(std::string_view name, double value) {
   const Field& field = number_field(name);
   if (const auto* real = std::get_if<FloatField>(&field)) {
-    this->**real = static_cast<float>(value);
+    this->** real = static_cast<float>(value);
     return;
   }
   using Limits = std::numeric_limits<int32_t>;

@@ -1,0 +1,26 @@
+# Compiles kernels/ into the library tokenmill_kernels_<name> and the namespace <name>, over the
+# primitives of isa_<isa>.h. The remaining arguments are compiler options.
+function(tokenmill_kernels name isa)
+  file(GLOB sources CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/src/backends/cpu/kernels/*.cc)
+  add_library(tokenmill_kernels_${name} STATIC ${sources})
+  target_link_libraries(tokenmill_kernels_${name} PRIVATE tokenmill_base)
+  target_compile_definitions(tokenmill_kernels_${name} PRIVATE TOKENMILL_ISA=${name}
+                             TOKENMILL_ISA_HEADER="backends/cpu/kernels/isa_${isa}.h")
+  # Always optimised, since the kernels count on inlining.
+  target_compile_options(tokenmill_kernels_${name} PRIVATE -O2 -fno-math-errno ${ARGN})
+endfunction()
+
+tokenmill_kernels(portable portable)
+set(kernels tokenmill_kernels_portable)
+if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
+  tokenmill_kernels(avx2 avx2 -march=haswell -mtune=generic)
+  tokenmill_kernels(avx512 avx512 -march=cascadelake -mtune=generic)
+  list(APPEND kernels tokenmill_kernels_avx2 tokenmill_kernels_avx512)
+endif()
+
+tokenmill_module(cpu tokenmill_model ${kernels})
+get_target_property(sources tokenmill_cpu SOURCES)
+list(FILTER sources EXCLUDE REGEX "/cpu/kernels/")
+set_property(TARGET tokenmill_cpu PROPERTY SOURCES ${sources})
+# At -O2 GCC vectorises no loop whose length it does not know.
+target_compile_options(tokenmill_cpu PRIVATE -fvect-cost-model=dynamic)

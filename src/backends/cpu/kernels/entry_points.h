@@ -1,0 +1,16 @@
+#pragma once
+
+#include "backends/cpu/kernels.h"
+
+// The members of Kernels, which describes them.
+namespace tokenmill::cpu::TOKENMILL_ISA {
+
+void multiply_int8(const Product<ActivationBlock>& product);
+void multiply_floats(const Product<float>& product);
+void attend(const AttentionSpan& span);
+void quantise(const float* values, size_t blocks, ActivationBlock* out, size_t stride);
+void normalise(const float* values, const float* weight, float epsilon, size_t size, float* out);
+void gate(float* rows, size_t tokens);
+void to_float16(const float* values, size_t blocks, Float16* out);
+
+}  // namespace tokenmill::cpu::TOKENMILL_ISA

@@ -1,0 +1,19 @@
+#include "backends/cpu/kernels/entry_points.h"
+#include "backends/cpu/kernels/simd.h"
+
+namespace tokenmill::cpu::TOKENMILL_ISA {
+
+extern const Kernels kKernels = {
+    .name = kName,
+    .panel_outputs = kPanelOutputs,
+    .tile_tokens = kTileTokens,
+    .multiply_int8 = multiply_int8,
+    .multiply_floats = multiply_floats,
+    .attend = attend,
+    .quantise = quantise,
+    .normalise = normalise,
+    .gate = gate,
+    .to_float16 = to_float16,
+};
+
+}  // namespace tokenmill::cpu::TOKENMILL_ISA

@@ -1,0 +1,30 @@
+#pragma once
+
+#include <cstddef>
+
+#include "backends/cpu/kernels.h"
+#include "model/settings.h"
+#include "model/transformer.h"
+
+namespace tokenmill::cpu {
+
+// Tokens in a step. Each step reads all the weights, so this many make that a few percent of the
+// arithmetic, while a projection's input still fits in L2 and a cancelled prefill ends promptly.
+inline constexpr size_t kMaxStepTokens = 256;
+
+struct Options {
+  const Kernels* kernels = nullptr;
+  size_t threads = 1;
+  FloatType kv_type = FloatType::kFloat32;
+  ActivationPrecision activations = ActivationPrecision::kAuto;
+
+  bool int8_activations(const WeightForm& form) const {
+    if (activations == ActivationPrecision::kAuto) return form.quantised() && form.int8_activations;
+    return form.quantised() && activations == ActivationPrecision::kInt8;
+  }
+};
+
+// `threads` of 0 means one for each usable core.
+Options choose_options(const Transformer& model, const Settings& settings, int threads);
+
+}  // namespace tokenmill::cpu

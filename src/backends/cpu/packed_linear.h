@@ -1,0 +1,43 @@
+#pragma once
+
+#include <cstddef>
+#include <vector>
+
+#include "backends/cpu/layout.h"
+#include "base/team.h"
+#include "model/transformer.h"
+
+namespace tokenmill::cpu {
+
+// Outputs are packed, and shared among threads, in strips of kBlock: a whole number of panels on
+// every instruction set, and one block of the next projection's input.
+enum class StripOrder {
+  kPlain,
+  kGated,  // strips of the first half of the rows alternate with those of the second
+};
+
+// A projection in the kernels' layout. It does not own its weights.
+struct PackedLinear {
+  const std::byte* weights = nullptr;
+  PanelFormat format{};
+  size_t outputs = 0;  // of one half, if gated
+  size_t strips = 0;
+  size_t blocks = 0;
+  bool int8_activations = false;
+  std::vector<float> bias;  // empty, or [strip][kBlock]
+
+  size_t strip_bytes() const { return kBlock / format.outputs * blocks * format.block_bytes; }
+  size_t bytes() const { return strips * strip_bytes(); }
+};
+
+// The sizes and format that `matrix` packs to, with its values or scales stored as `type`.
+PackedLinear lay_out(const Matrix& matrix, StripOrder order, FloatType type, size_t panel_outputs);
+
+// Packs `source` into `zeroed`, which has room for it with scales of their declared type.
+PackedLinear pack(const Linear& source, StripOrder order, size_t panel_outputs, std::byte* zeroed,
+                  Team& team);
+
+// Scales are narrowed where that loses nothing: decode's speed is the weights' size.
+FloatType stored_type(const Matrix& matrix);
+
+}  // namespace tokenmill::cpu
