@@ -1,0 +1,1 @@
+tokenmill_test(model tokenmill_model)
