@@ -34,4 +34,16 @@ inline constexpr size_t kMaxSteps = 64;
 // A component's steps in order: none for null, and for a Sequence those under its `list_key`.
 std::vector<Field> steps_of(const Field& component, std::string_view list_key);
 
+template <class T>
+using StepReader = void (*)(const Field& step, T& result);
+
+// Lets the reader for each step's type add that step to the result.
+template <class T, size_t N>
+T read_steps(const Choice<StepReader<T>> (&readers)[N], std::string_view kind,
+             const std::vector<Field>& steps) {
+  T result;
+  for (const Field& step : steps) choose(readers, kind, step["type"].string())(step, result);
+  return result;
+}
+
 }  // namespace tokenmill::tokenizer

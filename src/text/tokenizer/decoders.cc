@@ -24,12 +24,9 @@ constexpr Choice<std::unique_ptr<const Decoder> (*)(const Field&)> kDecoders[] =
 }  // namespace
 
 std::unique_ptr<const Decoder> read_decoder(const Field& field) {
-  std::unique_ptr<const Decoder> decoder;
   const std::vector<Field> steps = steps_of(field, "decoders");
-  for (const Field& step : steps)
-    decoder = choose(kDecoders, "decoder", step["type"].string())(step);
   if (steps.size() != 1) field.fail_expecting("one decoder");
-  return decoder;
+  return choose(kDecoders, "decoder", steps[0]["type"].string())(steps[0]);
 }
 
 }  // namespace tokenmill::tokenizer

@@ -12,18 +12,14 @@ class Nfc final : public Normalizer {
   std::string apply(std::string_view text) const override { return to_nfc(text); }
 };
 
-constexpr Choice<void (*)(const Field&, Normalizers&)> kNormalizers[] = {
+constexpr Choice<StepReader<Normalizers>> kNormalizers[] = {
     {"NFC", Nfc::read},
 };
 
 }  // namespace
 
 Normalizers read_normalizers(const Field& field) {
-  Normalizers steps;
-  for (const Field& step : steps_of(field, "normalizers")) {
-    choose(kNormalizers, "normalizer", step["type"].string())(step, steps);
-  }
-  return steps;
+  return read_steps(kNormalizers, "normalizer", steps_of(field, "normalizers"));
 }
 
 std::string_view normalized(const Normalizers& steps, std::string_view text, std::string& buffer) {

@@ -32,7 +32,7 @@ void read_template(const Field& field, Frame& frame) {
   if (texts != 1) pieces.fail_expecting("a template with one \"Sequence\"");
 }
 
-constexpr Choice<void (*)(const Field&, Frame&)> kPostProcessors[] = {
+constexpr Choice<StepReader<Frame>> kPostProcessors[] = {
     {"ByteLevel", read_byte_level},
     {"TemplateProcessing", read_template},
 };
@@ -40,11 +40,7 @@ constexpr Choice<void (*)(const Field&, Frame&)> kPostProcessors[] = {
 }  // namespace
 
 Frame read_post_processors(const Field& field) {
-  Frame frame;
-  for (const Field& step : steps_of(field, "processors")) {
-    choose(kPostProcessors, "post-processor", step["type"].string())(step, frame);
-  }
-  return frame;
+  return read_steps(kPostProcessors, "post-processor", steps_of(field, "processors"));
 }
 
 }  // namespace tokenmill::tokenizer

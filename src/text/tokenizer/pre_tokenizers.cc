@@ -167,7 +167,7 @@ void read_split(const Field& field, PreTokenizers& steps) {
   steps.push_back(std::make_unique<Split>(pattern, behavior, field["invert"].boolean_or(false)));
 }
 
-constexpr Choice<void (*)(const Field&, PreTokenizers&)> kPreTokenizers[] = {
+constexpr Choice<StepReader<PreTokenizers>> kPreTokenizers[] = {
     {"ByteLevel", read_byte_level},
     {"Digits", read_digits},
     {"Split", read_split},
@@ -176,11 +176,7 @@ constexpr Choice<void (*)(const Field&, PreTokenizers&)> kPreTokenizers[] = {
 }  // namespace
 
 PreTokenizers read_pre_tokenizers(const Field& field) {
-  PreTokenizers steps;
-  for (const Field& step : steps_of(field, "pretokenizers")) {
-    choose(kPreTokenizers, "pre-tokenizer", step["type"].string())(step, steps);
-  }
-  return steps;
+  return read_steps(kPreTokenizers, "pre-tokenizer", steps_of(field, "pretokenizers"));
 }
 
 }  // namespace tokenmill::tokenizer
