@@ -1,0 +1,2 @@
+tokenmill_module(decode tokenmill_model)
+target_compile_options(tokenmill_decode PRIVATE -fvect-cost-model=dynamic)

@@ -1,0 +1,19 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <span>
+#include <vector>
+
+namespace tokenmill {
+
+struct Candidate {
+  int32_t token;
+  float score;
+};
+
+// Fills `best` with the `count` highest scores, falling, and the lowest id first among equals.
+// Tokens that score NaN or minus infinity are left out.
+void find_best(std::span<const float> scores, size_t count, std::vector<Candidate>& best);
+
+}  // namespace tokenmill

@@ -1,0 +1,100 @@
+#include "decode/sampler.h"
+
+#include <algorithm>
+#include <cmath>
+#include <utility>
+
+#include "base/error.h"
+
+namespace tokenmill {
+namespace {
+
+float relative_probability(float score, float best, float temperature) {
+  return score == best ? 1 : std::exp((score - best) / temperature);  // `best` may be infinite
+}
+
+bool cuts(float top_p) { return top_p > 0 && top_p < 1; }
+
+}  // namespace
+
+bool is_greedy(const SearchOptions& options) {
+  return !options.do_sample || options.top_k == 1 || options.temperature == 0 ||
+         (options.top_k == 0 && options.top_p == 0);
+}
+
+Sampler::Sampler(const SearchOptions& options, size_t vocab_size)
+    : greedy_(is_greedy(options)),
+      random_(options.random_seed < 0 ? std::random_device()() : options.random_seed) {
+  if (greedy_) return;
+  if (options.top_k < 0 || std::cmp_greater(options.top_k, vocab_size)) {
+    fail("top_k is {}, and should be 0 to the vocabulary's size, {}", options.top_k, vocab_size);
+  }
+  if (std::isnan(options.top_p) || options.top_p < 0 || options.top_p > 1) {
+    fail("top_p is {}, and should be 0 to 1", options.top_p);
+  }
+}
+
+int32_t Sampler::pick(std::span<const float> scores, const SearchOptions& options) {
+  if (greedy_ || options.temperature == 0) {
+    find_best(scores, 1, candidates_);
+  } else if (options.top_k > 0) {
+    weigh_top_k(scores, options);
+  } else {
+    weigh_nucleus(scores, options);
+  }
+  if (candidates_.empty()) return 0;  // all are banned, and so they tie
+  return candidates_.size() == 1 ? candidates_[0].token : draw();
+}
+
+void Sampler::weigh_top_k(std::span<const float> scores, const SearchOptions& options) {
+  find_best(scores, options.top_k, candidates_);
+  const double total = weigh(options.temperature);
+  if (cuts(options.top_p)) keep_mass(options.top_p * total);
+}
+
+// A nucleus is usually small, so ever longer lists are tried before the whole vocabulary is sorted.
+void Sampler::weigh_nucleus(std::span<const float> scores, const SearchOptions& options) {
+  constexpr size_t kFirstTry = 256;
+  size_t count = cuts(options.top_p) ? kFirstTry : scores.size();
+  find_best(scores, count, candidates_);
+  weigh(options.temperature);
+  if (!cuts(options.top_p) || candidates_.empty()) return;
+  double total = 0;
+  for (const float score : scores) {
+    total += relative_probability(score, candidates_[0].score, options.temperature);
+  }
+  while (!keep_mass(options.top_p * total) && count < scores.size()) {
+    count *= 8;
+    find_best(scores, count, candidates_);
+    weigh(options.temperature);
+  }
+}
+
+// Returns the candidates' whole mass.
+double Sampler::weigh(float temperature) {
+  running_mass_.clear();
+  double mass = 0;
+  for (const Candidate& candidate : candidates_) {
+    mass += relative_probability(candidate.score, candidates_[0].score, temperature);
+    running_mass_.push_back(mass);
+  }
+  return mass;
+}
+
+// Keeps the fewest candidates that reach `mass`, if they do.
+bool Sampler::keep_mass(double mass) {
+  const auto last = std::ranges::lower_bound(running_mass_, mass);
+  if (last == running_mass_.end()) return false;
+  running_mass_.erase(last + 1, running_mass_.end());
+  candidates_.resize(running_mass_.size());
+  return true;
+}
+
+int32_t Sampler::draw() {
+  const auto low = static_cast<double>(random_());
+  const auto high = static_cast<double>(random_());
+  keep_mass((low + high * 0x1p32) * 0x1p-64 * running_mass_.back());
+  return candidates_.back().token;
+}
+
+}  // namespace tokenmill

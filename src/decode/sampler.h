@@ -1,0 +1,36 @@
+#pragma once
+
+#include <cstdint>
+#include <random>
+#include <span>
+#include <vector>
+
+#include "decode/candidates.h"
+#include "model/search_options.h"
+
+namespace tokenmill {
+
+bool is_greedy(const SearchOptions& options);
+
+// Picks tokens from scores. With a seed it picks the same ones as GenAI.
+class Sampler {
+ public:
+  // Whether it is greedy is settled here. Fails on options that are out of range.
+  Sampler(const SearchOptions& options, size_t vocab_size);
+
+  int32_t pick(std::span<const float> scores, const SearchOptions& options);
+
+ private:
+  void weigh_top_k(std::span<const float> scores, const SearchOptions& options);
+  void weigh_nucleus(std::span<const float> scores, const SearchOptions& options);
+  double weigh(float temperature);
+  bool keep_mass(double mass);
+  int32_t draw();
+
+  bool greedy_;
+  std::mt19937 random_;
+  std::vector<Candidate> candidates_;
+  std::vector<double> running_mass_;  // of the candidates, relative to the first
+};
+
+}  // namespace tokenmill

@@ -1,0 +1,72 @@
+#pragma once
+
+#include <atomic>
+#include <condition_variable>
+#include <cstddef>
+#include <cstdint>
+#include <exception>
+#include <memory>
+#include <mutex>
+#include <span>
+#include <vector>
+
+#include "engine/page_table.h"
+#include "engine/sequence.h"
+#include "model/runner.h"
+
+namespace tokenmill {
+
+// A model's one step loop. It has no thread of its own: whichever caller is waiting drives a step
+// for all of them, so generators on different threads batch together.
+class Scheduler {
+ public:
+  struct Request {
+    Sequence* sequence;
+    std::span<float> logits;  // a row for each of its last few tokens; at least one
+  };
+
+  explicit Scheduler(std::unique_ptr<Runner> runner);
+
+  const RunnerLimits& limits() const { return limits_; }
+
+  // Runs the tokens that lack KV or whose logits are wanted, at most `chunk_size` of a sequence in
+  // a step. It fails between steps once `cancelled` is set. What has run stays valid either way.
+  void run(std::span<const Request> requests, const std::atomic<bool>& cancelled,
+           size_t chunk_size = SIZE_MAX);
+
+ private:
+  friend class Sequence;
+
+  // One call of run.
+  struct Job {
+    std::span<const Request> requests;
+    const std::atomic<bool>& cancelled;
+    size_t chunk_size;
+    bool in_step = false;
+    std::exception_ptr failure = nullptr;
+  };
+
+  struct Scheduled {
+    Job* job;
+    const Request* request;
+    size_t tokens;
+  };
+
+  void drive_step(std::unique_lock<std::mutex>& lock) noexcept;
+  void schedule();
+  SequenceStep prepare(const Scheduled& scheduled);
+  void share_pages(const Sequence& sequence) noexcept;
+  void release_spare_pages(Sequence& sequence) noexcept;
+
+  std::unique_ptr<Runner> runner_;
+  RunnerLimits limits_;
+  std::mutex mutex_;
+  std::condition_variable step_ended_;
+  PageTable pages_;
+  std::vector<Job*> jobs_;  // oldest first
+  bool stepping_ = false;
+  std::vector<Scheduled> scheduled_;
+  std::vector<SequenceStep> batch_;
+};
+
+}  // namespace tokenmill
