@@ -1,0 +1,207 @@
+#include "text/chat_template.h"
+
+#include <optional>
+
+#include "base/error.h"
+#include "base/files.h"
+#include "text/jinja/access.h"
+#include "text/jinja/json_reader.h"
+#include "text/jinja/template.h"
+
+namespace tokenmill {
+namespace {
+
+namespace fs = std::filesystem;
+using jinja::Dict;
+using jinja::Type;
+using jinja::Value;
+
+constexpr size_t kMaxConfigBytes = size_t{64} << 20;
+constexpr std::string_view kSpecialTokens[] = {"bos_token", "eos_token", "unk_token", "pad_token",
+                                               "sep_token", "cls_token", "mask_token"};
+
+struct Source {
+  std::string text;
+  std::string name;
+};
+
+// A value, or the error that came in its place and that is raised when the value is needed.
+template <class T>
+class Deferred {
+ public:
+  template <class Make>
+  explicit Deferred(Make make) {
+    try {
+      value_ = make();
+    } catch (const Error& error) {
+      error_ = error.what();
+    }
+  }
+
+  const T& get() const {
+    if (!value_) throw Error(error_);
+    return *value_;
+  }
+
+ private:
+  std::optional<T> value_;
+  std::string error_;
+};
+
+bool is_file(const fs::path& path) {
+  std::error_code ignored;
+  return fs::is_regular_file(path, ignored);
+}
+
+Value read_json_as(Type type, std::string_view text, std::string_view source) {
+  Value value = jinja::read_json(text, source);
+  if (!value.is(type)) {
+    fail("{} should be a JSON {}, but is {}", source, type == Type::kList ? "array" : "object",
+         value.description());
+  }
+  return value;
+}
+
+// Undefined unless `object` is a dict in which `key` is not null.
+Value field(const Value& object, std::string_view key) {
+  const Value* found = object.is(Type::kDict) ? object.as_dict().find(key) : nullptr;
+  return found != nullptr && !found->is(Type::kNone) ? *found : Value();
+}
+
+// The parts of tokenizer_config.json that a chat needs.
+struct Config {
+  Value templates;
+  Value special_tokens;
+};
+
+Config read_config(const fs::path& file) {
+  const Value json =
+      is_file(file)
+          ? read_json_as(Type::kDict, read_text_file(file, kMaxConfigBytes), file.string())
+          : Value();
+  Dict tokens;
+  for (const std::string_view name : kSpecialTokens) {
+    const Value token = field(json, name);
+    const Value text = token.is(Type::kDict) ? field(token, "content") : token;
+    if (text.is(Type::kString)) {
+      tokens.set(name, text);
+    } else if (!token.is(Type::kUndefined)) {
+      fail("{} in {} should be a string or an object with a \"content\" string", name,
+           file.string());
+    }
+  }
+  return {field(json, "chat_template"), Value::dict(std::move(tokens))};
+}
+
+// A model has a "default" template, and may have another for "tool_use".
+std::optional<Source> find_source(const fs::path& folder, const Value& configured,
+                                  const std::string& name) {
+  const std::string config = (folder / "tokenizer_config.json").string();
+  if (!configured.is_true()) {
+    const fs::path file = name == "default"
+                              ? folder / "chat_template.jinja"
+                              : folder / "additional_chat_templates" / (name + ".jinja");
+    if (!is_file(file)) return std::nullopt;
+    return Source{read_text_file(file, jinja::kMaxTemplateBytes), file.string()};
+  }
+  if (configured.is(Type::kString)) {
+    if (name != "default") return std::nullopt;
+    return Source{configured.as_string(), "the chat template in " + config};
+  }
+  for (const Value& entry : configured.is(Type::kList) ? configured.as_list() : jinja::List(1)) {
+    const Value label = field(entry, "name");
+    const Value text = field(entry, "template");
+    if (!label.is(Type::kString) || !text.is(Type::kString)) {
+      fail("chat_template in {} should be a string or a list of names and templates", config);
+    }
+    if (label.as_string() == name) {
+      return Source{text.as_string(), formatted("the chat template \"{}\" in {}", name, config)};
+    }
+  }
+  return std::nullopt;
+}
+
+// As transformers prepares a message: without its null fields, and with its reasoning under the
+// names that templates read.
+Value prepare_message(const Value& message) {
+  Value reasoning;
+  for (const std::string_view name : {"reasoning_content", "thinking", "reasoning"}) {
+    if (reasoning.is(Type::kUndefined)) reasoning = field(message, name);
+  }
+  Dict fields;
+  if (!reasoning.is(Type::kUndefined)) fields.set("thinking", reasoning);
+  for (const auto& [key, value] : message.as_dict()) {
+    if (!value.is(Type::kNone)) fields.set(key, value);
+  }
+  if (!reasoning.is(Type::kUndefined)) fields.set("reasoning_content", reasoning);
+  return Value::dict(std::move(fields));
+}
+
+Value read_messages(std::string_view json) {
+  jinja::List messages = jinja::elements(read_json_as(Type::kList, json, "the list of messages"));
+  for (size_t i = 0; i < messages.size(); ++i) {
+    if (!messages[i].is(Type::kDict)) {
+      fail("messages[{}] should be a JSON object, but is {}", i, messages[i].description());
+    }
+    messages[i] = prepare_message(messages[i]);
+  }
+  return Value::list(std::move(messages));
+}
+
+Dict make_variables(const ChatRequest& request, const Dict& special_tokens) {
+  Dict variables;
+  variables.set("tools", Value::none());
+  variables.set("documents", Value::none());
+  if (!request.variables_json.empty()) {
+    const Value given = read_json_as(Type::kDict, request.variables_json, "chat_template_kwargs");
+    for (const auto& [name, value] : given.as_dict()) variables.set(name, value);
+  }
+  // Set last, because the caller's variables may not replace these.
+  for (const auto& [name, token] : special_tokens) variables.set(name, token);
+  variables.set("messages", read_messages(request.messages_json));
+  variables.set("add_generation_prompt", Value::boolean(request.add_generation_prompt));
+  if (!request.tools_json.empty()) {
+    variables.set("tools", read_json_as(Type::kList, request.tools_json, "the list of tools"));
+  }
+  return variables;
+}
+
+}  // namespace
+
+struct ChatTemplate::Loaded {
+  // Null if the model has no such template.
+  using Parsed = Deferred<std::unique_ptr<const jinja::Template>>;
+
+  explicit Loaded(fs::path tokenizer_folder) : folder(std::move(tokenizer_folder)) {}
+
+  Parsed parse(const std::string& name) const {
+    return Parsed([&] {
+      const std::optional<Source> source = find_source(folder, config.get().templates, name);
+      return source ? std::make_unique<const jinja::Template>(source->text, source->name) : nullptr;
+    });
+  }
+
+  fs::path folder;
+  Deferred<Config> config{[this] { return read_config(folder / "tokenizer_config.json"); }};
+  Parsed for_chat = parse("default");
+  Parsed for_tools = parse("tool_use");
+};
+
+ChatTemplate::ChatTemplate(const fs::path& tokenizer_folder)
+    : loaded_(std::make_shared<const Loaded>(tokenizer_folder)) {}
+
+std::string ChatTemplate::render(const ChatRequest& request) const {
+  const Dict variables = make_variables(request, loaded_->config.get().special_tokens.as_dict());
+  if (!request.template_text.empty()) {
+    return jinja::Template(request.template_text, "the chat template").render(variables);
+  }
+  const bool use_tools = !variables.find("tools")->is(Type::kNone) && loaded_->for_tools.get();
+  const auto& chosen = (use_tools ? loaded_->for_tools : loaded_->for_chat).get();
+  if (!chosen) {
+    fail("{} has no default chat template in tokenizer_config.json or chat_template.jinja",
+         loaded_->folder.string());
+  }
+  return chosen->render(variables);
+}
+
+}  // namespace tokenmill
