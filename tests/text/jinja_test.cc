@@ -141,7 +141,7 @@ TEST(Jinja, SurvivesDamagedTemplates) {
       "{% for k, v in {'x': [1, 2.5e1]}.items() if k is not none %}{{ m(k) }}{{ v.0 // 2 }}"
       "{% else %}{% raw %}{{{% endraw %}{% endfor %}{% set s | trim %} a {% endset %}{{ s }}";
   ASSERT_EQ(render(whole), "AÉ0a");
-  std::mt19937 random(1);
+  std::mt19937 random(1);  // NOLINT(bugprone-random-generator-seed)
   for (int round = 0; round < 1000; ++round) {
     std::string damaged = whole;
     damaged[random() % whole.size()] = whole[random() % whole.size()];

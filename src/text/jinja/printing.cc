@@ -168,10 +168,9 @@ class JsonWriter {
 
 const Value& field_value(std::string_view field, const Arguments& arguments, size_t& next) {
   if (const Value* named = arguments.named.find(field)) return *named;
-  size_t index = field.empty() ? next++ : kNotFound;
-  const char* end = field.data() + field.size();
-  if (std::from_chars(field.data(), end, index).ptr != end ||
-      index >= arguments.positional.size()) {
+  const size_t count = arguments.positional.size();
+  const size_t index = field.empty() ? next++ : parse_index(field).value_or(count);
+  if (index >= count) {
     fail("the format field {{{}}} is not supported or has no value", field);
   }
   return arguments.positional[index];

@@ -1,7 +1,6 @@
 // The filters of lists and dicts.
 
 #include <algorithm>
-#include <charconv>
 
 #include "base/error.h"
 #include "text/jinja/access.h"
@@ -18,10 +17,8 @@ Value follow(Value item, const Value& path) {
   if (!path.is(Type::kString)) return get_item(item, path);
   for (std::string_view rest = path.as_string();;) {
     const std::string_view part = rest.substr(0, rest.find('.'));
-    const char* end = part.data() + part.size();
-    int64_t index = -1;
-    const bool numeric = std::from_chars(part.data(), end, index).ptr == end && index >= 0;
-    item = get_item(item, numeric ? Value::integer(index) : Value::string(part));
+    const std::optional<int> index = parse_index(part);
+    item = get_item(item, index ? Value::integer(*index) : Value::string(part));
     if (part.size() == rest.size()) return item;
     rest.remove_prefix(part.size() + 1);
   }

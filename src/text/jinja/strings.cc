@@ -3,6 +3,7 @@
 #include <utf8proc.h>
 
 #include <algorithm>
+#include <charconv>
 
 #include "text/jinja/budget.h"
 
@@ -178,6 +179,12 @@ std::string_view take_line(std::string_view& text) {
     if (kEndings.find(character) != kNotFound) return whole.substr(0, size);
   }
   return whole;
+}
+
+std::optional<int> parse_index(std::string_view text) {
+  int index = -1;
+  const char* stop = std::from_chars(text.data(), text.data() + text.size(), index).ptr;
+  return stop == text.data() + text.size() && index >= 0 ? std::optional(index) : std::nullopt;
 }
 
 std::string replaced(std::string_view text, std::string_view old_part, std::string_view new_part,

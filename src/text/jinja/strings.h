@@ -49,6 +49,9 @@ size_t find_last(std::string_view text, std::string_view part);
 // Removes the first line from `text`, and returns it without its ending.
 std::string_view take_line(std::string_view& text);
 
+// The number that `text` spells, if it is nothing but digits.
+std::optional<int> parse_index(std::string_view text);
+
 // A negative `count` replaces every occurrence.
 std::string replaced(std::string_view text, std::string_view old_part, std::string_view new_part,
                      long long count = -1);
