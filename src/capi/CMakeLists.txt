@@ -1,0 +1,30 @@
+file(GLOB sources CONFIGURE_DEPENDS *.cc)
+add_library(tokenmill SHARED ${sources})
+target_include_directories(tokenmill PUBLIC ${PROJECT_SOURCE_DIR}/include)
+target_link_libraries(tokenmill PRIVATE tokenmill_engine)
+target_compile_definitions(tokenmill PRIVATE TOKENMILL_VERSION="${PROJECT_VERSION}")
+if(NOT CMAKE_DISABLE_PRECOMPILE_HEADERS)
+  target_precompile_headers(tokenmill REUSE_FROM tokenmill_base)
+endif()
+
+set(exports ${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
+set_property(TARGET tokenmill PROPERTY LINK_DEPENDS ${exports})
+target_link_options(
+  tokenmill PRIVATE
+  LINKER:--version-script=${exports}
+  LINKER:--no-undefined
+  # Calls between our exports stay here, even in a process that has loaded GenAI.
+  LINKER:-Bsymbolic
+  # Parked worker threads outlive dlclose.
+  LINKER:-z,nodelete)
+# The host process may have loaded an older C++ library. Sanitizers need the shared one.
+if(NOT TOKENMILL_SANITIZE)
+  target_link_options(tokenmill PRIVATE -static-libstdc++ -static-libgcc)
+endif()
+
+# The name under which programs built against GenAI look for the library.
+add_custom_command(
+  TARGET tokenmill POST_BUILD
+  COMMAND ${CMAKE_COMMAND} -E create_symlink $<TARGET_FILE_NAME:tokenmill>
+          $<TARGET_FILE_DIR:tokenmill>/libonnxruntime-genai.so
+  VERBATIM)
