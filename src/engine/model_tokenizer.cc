@@ -26,6 +26,24 @@ constexpr auto kMarkers = std::to_array<Marker>({
     {"eor_token_id", &Config::eor_token_id},
 });
 
+// What GenAI assumes of these model types when the config does not say.
+struct AssumedId {
+  std::string_view model_type;
+  MarkerToken marker;
+  int32_t id;
+};
+
+constexpr auto kAssumedIds = std::to_array<AssumedId>({
+    {"phi3", MarkerToken::kToolCallBegin, 200025},
+    {"phi3", MarkerToken::kToolCallEnd, 200026},
+    {"qwen2", MarkerToken::kToolCallBegin, 151657},
+    {"qwen2", MarkerToken::kToolCallEnd, 151658},
+    {"qwen3", MarkerToken::kToolCallBegin, 151657},
+    {"qwen3", MarkerToken::kToolCallEnd, 151658},
+    {"qwen3", MarkerToken::kReasoningBegin, 151667},
+    {"qwen3", MarkerToken::kReasoningEnd, 151668},
+});
+
 std::filesystem::path tokenizer_folder(const Config& config) {
   if (config.tokenizer_dir.empty()) return config.folder;
   return path_inside(config.folder, config.tokenizer_dir);
@@ -116,9 +134,11 @@ int32_t ModelTokenizer::token_id(std::string_view spelling) const {
 
 int32_t ModelTokenizer::token_id(MarkerToken marker) const {
   const auto& [key, member] = kMarkers[static_cast<size_t>(marker)];
-  const std::optional<int32_t>& id = config_.*member;
-  if (!id) fail("the config of {} has no {}", config_.folder.string(), key);
-  return *id;
+  if (const std::optional<int32_t>& id = config_.*member) return *id;
+  for (const AssumedId& assumed : kAssumedIds) {
+    if (assumed.model_type == config_.type && assumed.marker == marker) return assumed.id;
+  }
+  fail("the config of {} has no {}", config_.folder.string(), key);
 }
 
 ModelTokenizer::Stream::Stream(std::shared_ptr<const ModelTokenizer> tokenizer)

@@ -1,5 +1,6 @@
 """A program written for GenAI. Given a model folder, it prints what it sees as JSON."""
 
+import contextlib
 import json
 import sys
 from pathlib import Path
@@ -56,8 +57,19 @@ def tokenizer_object(folder):
         "lookups": [tokenizer.to_token_id(spelling) for spelling in ["ĠHello", " Hello"]],
         "no texts": fails(lambda: tokenizer.encode_batch([])),
         "unknown option": fails(lambda: tokenizer.update_options(colour="red")),
-        "no tool token": fails(lambda: tokenizer.bot_token_id),
+        "markers": [marker_tokens(folder, name) for name in ["llama", "phi3", "qwen2", "qwen3"]],
     }
+
+
+def marker_tokens(folder, model_type):
+    config = og.Config(folder)
+    config.overlay(json.dumps({"model": {"type": model_type}}))
+    tokenizer = og.Tokenizer(config)
+    ids = {}
+    for name in ["bot", "eot", "bor", "eor"]:
+        with contextlib.suppress(RuntimeError):
+            ids[name] = getattr(tokenizer, f"{name}_token_id")
+    return ids
 
 
 def generator_object(model):
