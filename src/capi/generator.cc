@@ -50,7 +50,9 @@ OgaResult* OgaGenerator_ComputeLogits(OgaGenerator* generator) {
 }
 
 bool OgaGenerator_IsDone(const OgaGenerator* generator) {
-  return generator != nullptr && generator->generator.is_done();
+  // There is no result to report termination with, so the caller is left to take a step that fails.
+  return generator != nullptr && !generator->generator.is_terminated() &&
+         generator->generator.is_done();
 }
 
 OgaResult* OgaGenerator_GetNextTokens(const OgaGenerator* generator, const int32_t** out,
