@@ -7,6 +7,7 @@ import shutil
 import subprocess
 import sys
 import tempfile
+from collections.abc import Callable
 from pathlib import Path
 
 from support.paths import FIXTURES
@@ -20,14 +21,14 @@ RUN_BUILDER = (
 
 
 @functools.cache
-def hub_checkpoint(name=SMALL):
+def hub_checkpoint(name: str = SMALL) -> Path:
     from huggingface_hub import snapshot_download
 
     files = ["config.json", "generation_config.json", "model*.safetensors*", *TOKENIZER_FILES]
     return Path(snapshot_download(name, allow_patterns=files))
 
 
-def _cached(label, recipe, make):
+def _cached(label: str, recipe: object, make: Callable[[Path], None]) -> Path:
     """The folder that `make` fills. It is renamed into place, so a half-made one never counts."""
     digest = hashlib.sha256(json.dumps(recipe, sort_keys=True).encode()).hexdigest()[:10]
     folder = FIXTURES / f"{label}-{digest}"
@@ -40,7 +41,9 @@ def _cached(label, recipe, make):
     return folder
 
 
-def tiny_checkpoint(dtype="float32", max_shard_size="1GB", **overrides):
+def tiny_checkpoint(
+    dtype: str = "float32", max_shard_size: str = "1GB", **overrides: object
+) -> Path:
     """A seeded two-layer Llama with SmolLM2's tokenizer. `overrides` go to its LlamaConfig."""
     settings = {
         "vocab_size": 49152,
@@ -57,7 +60,7 @@ def tiny_checkpoint(dtype="float32", max_shard_size="1GB", **overrides):
         **overrides,
     }
 
-    def make(folder):
+    def make(folder: Path) -> None:
         import torch
         import transformers
 
@@ -75,11 +78,11 @@ def tiny_checkpoint(dtype="float32", max_shard_size="1GB", **overrides):
     return _cached("tiny", [dtype, max_shard_size, settings], make)
 
 
-def genai_folder(checkpoint, precision, *extra_options):
+def genai_folder(checkpoint: Path, precision: str, *extra_options: str) -> Path:
     """What GenAI's model builder makes of a checkpoint, for the CPU."""
 
-    def make(folder):
-        command = [sys.executable, "-c", RUN_BUILDER, "-e", "cpu"]
+    def make(folder: Path) -> None:
+        command: list[str | Path] = [sys.executable, "-c", RUN_BUILDER, "-e", "cpu"]
         command += ["-i", checkpoint, "-o", folder, "-p", precision, "-c", folder.parent / "cache"]
         command += ["--extra_options", "hf_token=false", *extra_options]
         result = subprocess.run(command, capture_output=True, text=True)
@@ -89,7 +92,7 @@ def genai_folder(checkpoint, precision, *extra_options):
     return _cached(precision, [checkpoint.name, extra_options], make)
 
 
-def linked_copy(source, destination):
+def linked_copy(source: Path, destination: Path) -> Path:
     """A folder of links to a fixture's files. Unlink one before writing in its place."""
     destination.mkdir(parents=True, exist_ok=True)
     for file in source.iterdir():

@@ -1,0 +1,58 @@
+"""Times a model through GenAI's Python module, on whichever library the loader gives it.
+
+Usage: worker.py FOLDER THREADS. Each line of input is a JSON request, and gets a line of JSON back.
+"""
+
+import json
+import random
+import sys
+import time
+from pathlib import Path
+
+import onnxruntime_genai as og
+
+
+def peak_bytes() -> int:
+    status = Path("/proc/self/status").read_text().splitlines()
+    return next(int(line.split()[1]) * 1024 for line in status if line.startswith("VmHWM"))
+
+
+def measure(
+    model: og.Model, prompt_tokens: int, new_tokens: int, max_length: int, seed: int
+) -> dict[str, float]:
+    prompt = random.Random(seed).choices(range(100, 30000), k=prompt_tokens)
+    params = og.GeneratorParams(model)
+    # min_length keeps the end-of-sequence token from cutting a run short.
+    params.set_search_options(
+        max_length=max_length, min_length=prompt_tokens + new_tokens + 1, do_sample=False
+    )
+    start = time.perf_counter()
+    generator = og.Generator(model, params)
+    created = time.perf_counter()
+    generator.append_tokens(prompt)
+    generator.generate_next_token()
+    prefilled = time.perf_counter()
+    for _ in range(new_tokens):
+        generator.generate_next_token()
+    end = time.perf_counter()
+    assert generator.token_count() == prompt_tokens + new_tokens + 1
+    return {
+        "prefill": prompt_tokens / (prefilled - created),
+        "decode": new_tokens / (end - prefilled),
+        "seconds": end - start,
+        "peak_bytes": peak_bytes(),
+    }
+
+
+def main() -> None:
+    config = og.Config(sys.argv[1])
+    options = {"intra_op_num_threads": int(sys.argv[2])}
+    config.overlay(json.dumps({"model": {"decoder": {"session_options": options}}}))
+    model = og.Model(config)
+    print(json.dumps("libtokenmill" in Path("/proc/self/maps").read_text()), flush=True)
+    for line in sys.stdin:
+        print(json.dumps(measure(model, **json.loads(line))), flush=True)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,28 @@
+#pragma once
+
+#include <cstdint>
+#include <span>
+#include <vector>
+
+#include "model/transformer.h"
+
+// What the kernels compute, written plainly and in double precision.
+namespace tokenmill::cpu::reference {
+
+using Vector = std::vector<double>;
+
+// The values that remain of `x` once each block of 32 is rounded to int8.
+Vector round_to_int8(std::span<const float> x);
+
+Vector project(const Linear& linear, const Vector& x);
+Vector normalise(const Norm& norm, const Vector& x);
+double gate(double gate, double value);
+Vector attend(const Vector& query, std::span<const Vector> keys, std::span<const Vector> values);
+
+// The logits of every position, one after another.
+Vector forward(const Transformer& model, std::span<const int32_t> tokens);
+
+// The root of the summed squared error, over that of the summed squares of `expected`.
+double relative_error(std::span<const float> actual, const Vector& expected);
+
+}  // namespace tokenmill::cpu::reference

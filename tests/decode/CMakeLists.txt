@@ -1,0 +1,1 @@
+tokenmill_test(decode tokenmill_decode)

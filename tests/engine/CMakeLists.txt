@@ -1,0 +1,1 @@
+tokenmill_test(engine tokenmill_engine)

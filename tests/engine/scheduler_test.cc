@@ -1,0 +1,143 @@
+#include "engine/scheduler.h"
+
+#include <functional>
+#include <map>
+#include <numeric>
+#include <thread>
+
+#include "support/expect_error.h"
+
+namespace tokenmill {
+namespace {
+
+// Its KV is the tokens themselves, and its one logit is the sum of all that a position sees.
+class SummingRunner final : public Runner {
+ public:
+  RunnerLimits limits() const override {
+    return {.page_size = 4, .max_step_tokens = 10, .max_positions = 1000, .vocab_size = 1};
+  }
+  void add_page(PageId page) override { EXPECT_TRUE(pages.emplace(page, 4).second); }
+  void remove_page(PageId page) noexcept override { EXPECT_EQ(pages.erase(page), 1); }
+  void copy_page(PageId from, PageId to) override { pages.at(to) = pages.at(from); }
+
+  void run(std::span<const SequenceStep> batch) override {
+    before_step();
+    steps.emplace_back();
+    for (const SequenceStep& step : batch) {
+      steps.back().push_back(step.tokens.size());
+      const size_t end = step.first_position + step.tokens.size();
+      int32_t sum = 0;
+      for (size_t position = 0; position < end; ++position) {
+        int32_t& slot = pages.at(step.pages[position / 4])[position % 4];
+        if (position >= step.first_position) slot = step.tokens[position - step.first_position];
+        sum += slot;
+        if (end - position <= step.logits.size()) {
+          step.logits[step.logits.size() - (end - position)] = static_cast<float>(sum);
+        }
+      }
+    }
+  }
+
+  std::map<PageId, std::vector<int32_t>> pages;
+  std::vector<std::vector<size_t>> steps;  // the sizes of each one's sequences
+  std::function<void()> before_step = [] {};
+};
+
+using Steps = std::vector<std::vector<size_t>>;
+
+class Scheduling : public testing::Test {
+ protected:
+  Sequence counting_to(int32_t last) {
+    std::vector<int32_t> tokens(last);
+    std::iota(tokens.begin(), tokens.end(), 1);
+    Sequence sequence(scheduler);
+    sequence.append(tokens);
+    return sequence;
+  }
+
+  std::vector<float> logits(Sequence& sequence, size_t count = 1) {
+    std::vector<float> result(count);
+    const Scheduler::Request request{&sequence, result};
+    scheduler.run({&request, 1}, cancelled);
+    return result;
+  }
+
+  SummingRunner& runner = *new SummingRunner;
+  Scheduler scheduler{std::unique_ptr<Runner>(&runner)};
+  std::atomic<bool> cancelled = false;
+};
+
+TEST_F(Scheduling, ChunksAPromptAndTakesPagesAsItGrows) {
+  {
+    Sequence sequence = counting_to(21);
+    EXPECT_EQ(logits(sequence, 3), (std::vector<float>{190, 210, 231}));
+    EXPECT_EQ(runner.steps, (Steps{{10}, {10}, {1}}));
+    EXPECT_EQ(runner.pages.size(), 6);
+  }
+  EXPECT_TRUE(runner.pages.empty());
+}
+
+TEST_F(Scheduling, TruncatingFreesPagesAndRecomputesNothingThatIsHeld) {
+  Sequence sequence = counting_to(10);
+  logits(sequence);
+  sequence.truncate(3);
+  EXPECT_EQ(runner.pages.size(), 1);
+  sequence.append(std::vector{100, 200});
+  EXPECT_EQ(logits(sequence)[0], 306);
+  EXPECT_EQ(runner.steps, (Steps{{10}, {2}}));
+}
+
+TEST_F(Scheduling, ACopySharesPagesUntilItWrites) {
+  Sequence first = counting_to(6);
+  logits(first);
+  Sequence second = first;
+  first.append(std::vector{100});
+  second.append(std::vector{200});
+  EXPECT_EQ(logits(first)[0], 121);
+  EXPECT_EQ(logits(second)[0], 221);
+  EXPECT_EQ(logits(first)[0], 121);
+  EXPECT_EQ(runner.pages.size(), 3);
+}
+
+TEST_F(Scheduling, DecodingGoesBeforePrefill) {
+  Sequence prompt = counting_to(15);
+  Sequence single = counting_to(1);
+  float sums[2];
+  const Scheduler::Request requests[] = {{&prompt, {sums, 1}}, {&single, {sums + 1, 1}}};
+  scheduler.run(requests, cancelled);
+  EXPECT_EQ(runner.steps, (Steps{{1, 9}, {6}}));
+  EXPECT_EQ(sums[0], 120);
+}
+
+TEST_F(Scheduling, ResumesAfterACancelOrAFailure) {
+  Sequence sequence = counting_to(25);
+  runner.before_step = [&] { cancelled = true; };
+  EXPECT_TRUE(fails_with("terminated", [&] { logits(sequence); }));
+  cancelled = false;
+  runner.before_step = [] { fail("broken"); };
+  EXPECT_TRUE(fails_with("broken", [&] { logits(sequence); }));
+  runner.before_step = [] {};
+  EXPECT_EQ(logits(sequence)[0], 325);
+  EXPECT_EQ(runner.steps, (Steps{{10}, {10}, {5}}));
+}
+
+TEST_F(Scheduling, CallersOnSeveralThreadsShareStepsAndGetTheirOwnResults) {
+  runner.before_step = [] { std::this_thread::sleep_for(std::chrono::microseconds(200)); };
+  {
+    std::vector<std::jthread> callers;
+    for (const int32_t token : {1, 2, 3, 4}) {
+      callers.emplace_back([this, token] {
+        Sequence sequence(scheduler);
+        for (int32_t count = 1; count <= 100; ++count) {
+          sequence.append({&token, 1});
+          EXPECT_EQ(logits(sequence)[0], count * token);
+        }
+      });
+    }
+  }
+  EXPECT_LT(runner.steps.size(), 400);
+  EXPECT_TRUE(runner.pages.empty());
+}
+
+}  // namespace
+}  // namespace tokenmill

@@ -1,0 +1,102 @@
+"""Drives a model through `og`: ours when called directly, and GenAI through `on_genai`."""
+
+import json
+
+import numpy as np
+import onnxruntime_genai as og
+
+PASSAGE = (
+    "A water mill stands where the river narrows. The current turns a wheel, the wheel turns a "
+    "shaft, and a pair of wooden gears carries that motion up to the stones. Grain falls from a "
+    "hopper into the eye of the upper stone, works its way outward along the furrows, and leaves "
+    "as flour. The miller's skill lies in the gap between the stones: too wide, and the meal is "
+    "coarse; too narrow, and it scorches. In 1086 England had more than 5,600 such mills, about "
+    "one for every fifty households. Steam replaced most of them in the nineteenth century, but "
+    "the arithmetic has not changed. The power of a wheel is the weight of water that passes each "
+    "second, times the height through which it falls:\n\n"
+    "def power(flow, head, efficiency=0.6):\n"
+    "    return 1000 * 9.81 * flow * head * efficiency\n\n"
+    "A stream of a quarter of a cubic metre a second, falling three metres, therefore gives a "
+    "little over four kilowatts, which is enough to grind bread for a small town."
+)
+
+
+def load(folder, threads=None, **settings):
+    """`settings` are the `tokenmill.` ones."""
+    options = {f"tokenmill.{name}": value for name, value in settings.items()}
+    if threads:
+        options["intra_op_num_threads"] = threads
+    config = og.Config(str(folder))
+    config.overlay(json.dumps({"model": {"decoder": {"session_options": options}}}))
+    return og.Model(config)
+
+
+def new_generator(model, **options):
+    params = og.GeneratorParams(model)
+    params.set_search_options(**{"max_length": 256, **options})
+    return og.Generator(model, params)
+
+
+def logits_after(model, pieces, **options):
+    """The logits after each piece of tokens, a row each."""
+    generator = new_generator(model, **options)
+    rows = []
+    for piece in pieces:
+        generator.append_tokens(piece)
+        rows.append(generator.get_logits().ravel())
+    return np.array(rows)
+
+
+def logits_of_each(model, tokens):
+    return logits_after(model, [[token] for token in tokens])
+
+
+def logits_of_all(model, tokens):
+    """Every position's logits from one run of GenAI's graph."""
+    generator = new_generator(model)
+    generator.append_tokens(tokens)
+    return generator.get_output("logits")[0]
+
+
+def generate(model, prompt, **options):
+    """The first row once it is done, prompt included."""
+    generator = new_generator(model, **options)
+    generator.append_tokens(prompt)
+    while not generator.is_done():
+        generator.generate_next_token()
+    return generator.get_sequence(0).tolist()
+
+
+def transcript(model, calls, **options):
+    """Makes calls on a new generator, and notes what can be seen of it after each."""
+    generator = new_generator(model, **options)
+    notes = []
+    for name, *arguments in calls:
+        try:
+            getattr(generator, name)(*arguments)
+            failed = False
+        except RuntimeError:
+            failed = True
+        rows = [generator.get_sequence(row).tolist() for row in range(options.get("batch_size", 1))]
+        state = rows, generator.get_next_tokens().tolist(), generator.is_done()
+        notes.append((name, failed, generator.token_count(), *state))
+    return notes
+
+
+def with_folder(function, folder, *args, **kwargs):
+    """For `on_genai`, to which a model cannot be sent."""
+    return function(og.Model(str(folder)), *args, **kwargs)
+
+
+def relative_error(actual, expected):
+    """The relative RMS error of each row."""
+    return np.linalg.norm(actual - expected, axis=-1) / np.linalg.norm(expected, axis=-1)
+
+
+def kl_divergence(logits, true_logits):
+    def log_softmax(rows):
+        shifted = rows.astype(np.float64) - rows.max(axis=-1, keepdims=True)
+        return shifted - np.log(np.exp(shifted).sum(axis=-1, keepdims=True))
+
+    truth = log_softmax(true_logits)
+    return (np.exp(truth) * (truth - log_softmax(logits))).sum(axis=-1)
