@@ -3,6 +3,7 @@
 #include <string>
 
 #include "capi/throws_with.h"
+#include "support/temporary_folder.h"
 #include "tokenmill.h"
 
 namespace {
@@ -59,6 +60,22 @@ TEST(Boundary, AMovedStringHasOneOwner) {
   const OgaString second = std::move(first);
   EXPECT_EQ(second.p_, text);
   EXPECT_EQ(first.p_, nullptr);  // NOLINT(bugprone-use-after-move)
+}
+
+TEST(Boundary, TheLogReachesACallbackOnceEnabled) {
+  const tokenmill::TemporaryFolder folder;
+  folder.write("genai_config.json",
+               R"({"model": {"type": "llama", "context_length": 8, "hue": 1}})");
+  static std::string logged;
+  Oga::SetLogCallback([](const char* text, size_t length) { logged.append(text, length); });
+  OgaConfig::Create(folder.path().c_str());
+  EXPECT_EQ(logged, "");
+
+  Oga::SetLogBool("enabled", true);
+  OgaConfig::Create(folder.path().c_str());
+  Oga::SetLogBool("enabled", false);
+  Oga::SetLogString("filename", nullptr);
+  EXPECT_PRED_FORMAT2(testing::IsSubstring, "hue", logged);
 }
 
 // The address sanitizer ends the process instead of throwing.

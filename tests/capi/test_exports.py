@@ -53,7 +53,7 @@ def test_only_the_declared_functions_are_exported():
     assert all(name.startswith(("Oga", "Tokenmill")) for name in ours)
 
 
-def test_the_host_needs_no_particular_cxx_library():
+def test_the_cxx_runtime_is_linked_statically():
     dynamic_section = subprocess.check_output(["readelf", "--dynamic", LIBRARY], text=True)
     assert "libc.so" in dynamic_section
     assert "libstdc++" not in dynamic_section

@@ -20,7 +20,8 @@ class TokenizerHandle : public testing::Test {
       "type": "llama", "vocab_size": 4, "context_length": 8, "tokenizer_dir": "text",
       "bos_token_id": 0, "pad_token_id": 3, "eos_token_id": [3, 2], "eot_token_id": 1}})");
     folder.write("text/tokenizer.json", R"({
-      "added_tokens": [{"id": 3, "content": "<end>", "special": true, "normalized": false}],
+      "added_tokens": [{"id": 3, "content": "<end>", "special": true, "normalized": false,
+                        "single_word": false, "lstrip": false, "rstrip": false}],
       "pre_tokenizer": {"type": "ByteLevel", "add_prefix_space": false},
       "decoder": {"type": "ByteLevel"},
       "model": {"type": "BPE", "vocab": {"a": 0, "b": 1, "ab": 2}, "merges": [["a", "b"]]}})");
