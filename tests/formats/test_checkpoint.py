@@ -37,10 +37,11 @@ def small_checkpoint(**overrides):
     return tiny_checkpoint(**{"vocab_size": 256, **overrides})
 
 
-def our_logits(model_name, weights="original"):
+def our_logits(model_name, weights=None):
     config = og.Config(str(model_name))
-    options = {"session_options": {"tokenmill.weights": weights}}
-    config.overlay(json.dumps({"model": {"decoder": options}}))
+    if weights:
+        options = {"session_options": {"tokenmill.weights": weights}}
+        config.overlay(json.dumps({"model": {"decoder": options}}))
     model = og.Model(config)
     generator = og.Generator(model, og.GeneratorParams(model))
     generator.append_tokens(TOKENS)
