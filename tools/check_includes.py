@@ -1,4 +1,4 @@
-"""Checks that each folder includes only what it may, and that system headers stay in src/base/os."""
+"""Checks that a folder includes only what it may, and that system headers stay in src/base/os."""
 
 import re
 import sys

@@ -2,7 +2,10 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <map>
+#include <memory>
 #include <span>
+#include <string>
 #include <vector>
 
 namespace tokenmill {
@@ -40,6 +43,7 @@ class Tensor {
   ElementType type() const { return type_; }
   const std::vector<int64_t>& shape() const { return shape_; }
   void* data() const { return data_; }
+  std::span<std::byte> bytes() const { return {static_cast<std::byte*>(data_), byte_count_}; }
 
   // These fail if the tensor holds another type.
   std::span<float> floats() const { return elements<float>(ElementType::kFloat32); }
@@ -59,5 +63,7 @@ class Tensor {
   std::vector<std::byte> owned_;
   void* data_;
 };
+
+using NamedTensors = std::map<std::string, std::shared_ptr<const Tensor>>;
 
 }  // namespace tokenmill

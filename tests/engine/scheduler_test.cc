@@ -19,6 +19,9 @@ class SummingRunner final : public Runner {
   void add_page(PageId page) override { EXPECT_TRUE(pages.emplace(page, 4).second); }
   void remove_page(PageId page) noexcept override { EXPECT_EQ(pages.erase(page), 1); }
   void copy_page(PageId from, PageId to) override { pages.at(to) = pages.at(from); }
+  Tensor read_cache(std::span<const PageId>, size_t, size_t, CachePart) const override {
+    throw std::logic_error("no test reads the cache");
+  }
 
   void run(std::span<const SequenceStep> batch) override {
     before_step();

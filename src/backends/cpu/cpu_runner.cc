@@ -49,6 +49,11 @@ class CpuRunner final : public Runner {
   void remove_page(PageId page) noexcept override { kv_.remove(page); }
   void copy_page(PageId from, PageId to) override { kv_.copy(from, to); }
 
+  Tensor read_cache(std::span<const PageId> pages, size_t positions, size_t layer,
+                    CachePart part) const override {
+    return kv_.read(pages, positions, layer, part);
+  }
+
   // The forward pass.
   void run(std::span<const SequenceStep> batch) override {
     Team team(threads_);

@@ -71,4 +71,26 @@ void KvStore::write(std::byte* head, size_t slot, const float* key, const float*
   }
 }
 
+Tensor KvStore::read(std::span<const PageId> pages, size_t positions, size_t layer,
+                     CachePart part) const {
+  const auto dimension = [](size_t size) { return static_cast<int64_t>(size); };
+  Tensor cache(ElementType::kFloat32,
+               {1, dimension(kv_heads_), dimension(positions), dimension(head_size_)});
+  float* out = cache.floats().data();
+  std::vector<float> page(head_bytes_ / size_of(type_));
+  for (size_t kv_head = 0; kv_head < kv_heads_; ++kv_head) {
+    for (size_t position = 0; position < positions; ++position) {
+      const size_t slot = position % kPageSize;
+      if (slot == 0) {
+        widen(type_, head(pages[position / kPageSize], layer, kv_head), page.size(), page.data());
+      }
+      const float* value = &page[head_size_ * kPageSize + slot * round_up(head_size_, kBlock)];
+      for (size_t i = 0; i < head_size_; ++i) {
+        *out++ = part == CachePart::kKeys ? page[i * kPageSize + slot] : value[i];
+      }
+    }
+  }
+  return cache;
+}
+
 }  // namespace tokenmill::cpu

@@ -27,6 +27,9 @@ class KvStore {
   // Stores one position of a head. It reads `key` and `value` in whole blocks.
   void write(std::byte* head, size_t slot, const float* key, const float* value) const;
 
+  // As Runner::read_cache, in fp32.
+  Tensor read(std::span<const PageId> pages, size_t positions, size_t layer, CachePart part) const;
+
   FloatType type() const { return type_; }
   size_t page_bytes() const { return page_bytes_; }
 
