@@ -81,9 +81,12 @@ void describe(const Plan& plan, nlohmann::ordered_json& report) {
 
 }  // namespace
 
-Model::Model(Config config) : config_(std::move(config)) {
+Model::Model(Config config)
+    : config_(std::move(config)),
+      settings_(read_settings(config_.decoder.session_options.entries)) {
   const Plan plan = make_plan(config_);
   scheduler_ = std::make_unique<Scheduler>(cpu::make_runner(plan.transformer, plan.options));
+  config_.model_data.clear();
 }
 
 Model::~Model() = default;

@@ -4,6 +4,8 @@
 #include <string>
 
 #include "model/config.h"
+#include "model/settings.h"
+#include "model/signature.h"
 
 namespace tokenmill {
 
@@ -16,10 +18,14 @@ class Model {
   ~Model();
 
   const Config& config() const { return config_; }
+  const Settings& settings() const { return settings_; }
+  const Signature& signature() const { return signature_; }
   Scheduler& scheduler() const { return *scheduler_; }
 
  private:
   Config config_;
+  Settings settings_;
+  Signature signature_;
   std::unique_ptr<Scheduler> scheduler_;
 };
 

@@ -1,9 +1,11 @@
 #pragma once
 
+#include <cstddef>
 #include <cstdint>
 #include <filesystem>
 #include <map>
 #include <optional>
+#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -64,6 +66,8 @@ struct Config {
   std::optional<int32_t> bot_token_id, eot_token_id, bor_token_id, eor_token_id;
   DecoderConfig decoder;
   SearchOptions search;
+  // Files that the caller holds in memory, by name. They are valid only until the model exists.
+  std::map<std::string, std::span<const std::byte>> model_data;
 };
 
 }  // namespace tokenmill

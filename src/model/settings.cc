@@ -16,10 +16,15 @@ void choose(Settings& settings, size_t choice) {
   settings.*Field = static_cast<std::remove_reference_t<decltype(settings.*Field)>>(choice);
 }
 
+template <auto Field>
+void choose_flag(Settings& settings, size_t choice) {
+  settings.*Field = choice % 2 == 0;
+}
+
 struct Setting {
   std::string_view entry;
   const char* variable;
-  std::array<std::string_view, 3> choices;  // in the order of the field's enum
+  std::array<std::string_view, 4> choices;  // in the order of the field's enum; then empty
   void (*choose)(Settings&, size_t choice);
 };
 
@@ -33,16 +38,22 @@ constexpr Setting kSettings[] = {
      "TOKENMILL_ACTIVATIONS",
      {"auto", "int8", "fp32"},
      choose<&Settings::activations>},
+    {"tokenmill.backend", "TOKENMILL_BACKEND", {"auto", "cpu", "ort"}, choose<&Settings::backend>},
+    {"tokenmill.keep_eos",
+     "TOKENMILL_KEEP_EOS",
+     {"true", "false", "1", "0"},
+     choose_flag<&Settings::keep_eos>},
 };
 
 size_t find_choice(const Setting& setting, std::string_view source, std::string_view value) {
-  const auto& choices = setting.choices;
-  const auto* choice = std::ranges::find(choices, value);
-  if (choice == choices.end()) {
-    fail("{} is \"{}\", and should be {}, {} or {}", source, value, choices[0], choices[1],
-         choices[2]);
+  const size_t count = std::ranges::find(setting.choices, "") - setting.choices.begin();
+  std::string known;
+  for (size_t choice = 0; choice < count; ++choice) {
+    if (setting.choices[choice] == value) return choice;
+    if (choice > 0) known += choice + 1 < count ? ", " : " or ";
+    known += setting.choices[choice];
   }
-  return choice - choices.begin();
+  fail("{} is \"{}\", and should be {}", source, value, known);
 }
 
 void check_known(std::string_view entry) {
