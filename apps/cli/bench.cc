@@ -1,0 +1,92 @@
+#include <algorithm>
+#include <random>
+#include <span>
+#include <vector>
+
+#include "base/error.h"
+#include "base/json.h"
+#include "cli/commands.h"
+#include "cli/console.h"
+#include "cli/loaded_model.h"
+
+namespace tokenmill::cli {
+namespace {
+
+// In tokens per second, a value for each run.
+struct Rates {
+  std::vector<double> prefill;
+  std::vector<double> decode;
+};
+
+double median(std::vector<double> values) {
+  std::ranges::sort(values);
+  return (values[(values.size() - 1) / 2] + values[values.size() / 2]) / 2;
+}
+
+std::unique_ptr<OgaGeneratorParams> params_for(const LoadedModel& model,
+                                               const BenchOptions& options) {
+  // The token that the prefill yields comes before the timed ones.
+  const size_t length = size_t{1} + options.prompt_tokens + options.new_tokens;
+  if (length > model.context_length) {
+    fail("--prompt-tokens {} and --new-tokens {} need a context of {}, and the model's is {}",
+         options.prompt_tokens, options.new_tokens, length, model.context_length);
+  }
+  auto params = model.make_params();
+  params->SetSearchOptionBool("do_sample", false);
+  params->SetSearchOption("min_length", static_cast<double>(length));  // bans the end tokens
+  return params;
+}
+
+Rates measure(const LoadedModel& model, const BenchOptions& options) {
+  const auto params = params_for(model, options);
+  std::mt19937 random(0);  // NOLINT(bugprone-random-generator-seed): the same prompts each time
+  std::vector<int32_t> prompt(options.prompt_tokens);
+  Rates rates;
+  for (int64_t run = 0; run <= options.repeats; ++run) {
+    // A new prompt for each run, so that no cache can help.
+    for (int32_t& token : prompt) token = static_cast<int32_t>(random() % model.vocab_size);
+    const auto generator = OgaGenerator::Create(*model.handle, *params);
+
+    const Stopwatch prefilling;
+    generator->AppendTokens(prompt);
+    generator->GenerateNextToken();
+    const double prefill = options.prompt_tokens / prefilling.seconds();
+
+    const Stopwatch decoding;
+    for (int32_t i = 0; i < options.new_tokens; ++i) generator->GenerateNextToken();
+    const double decode = options.new_tokens / decoding.seconds();
+
+    print_note(formatted("{}: prefill {:.1f}, decode {:.1f} tokens/s",
+                         run == 0 ? "warm-up" : formatted("run {}", run), prefill, decode));
+    if (run == 0) continue;
+    rates.prefill.push_back(prefill);
+    rates.decode.push_back(decode);
+  }
+  return rates;
+}
+
+}  // namespace
+
+void bench(const ModelOptions& model, const BenchOptions& options, Format format) {
+  const LoadedModel loaded(*open_config(model));
+  const Rates rates = measure(loaded, options);
+  const Json description = Json::parse(loaded.description);
+  if (format == Format::kJson) {
+    const Json result = {{"model", description},
+                         {"prompt_tokens", options.prompt_tokens},
+                         {"new_tokens", options.new_tokens},
+                         {"prefill_tokens_per_second", median(rates.prefill)},
+                         {"decode_tokens_per_second", median(rates.decode)},
+                         {"runs", {{"prefill", rates.prefill}, {"decode", rates.decode}}}};
+    print_result(result.dump(2) + '\n');
+    return;
+  }
+  print_result(formatted("{}: {}, {} threads, median of {} runs\n", model.name,
+                         description.at("instruction_set").get<std::string>(),
+                         description.at("threads").get<int>(), options.repeats));
+  static constexpr std::string_view kRow = "{:<8}{:>6} tokens {:>9.1f} tokens/s\n";
+  print_result(formatted(kRow, "prefill", options.prompt_tokens, median(rates.prefill)));
+  print_result(formatted(kRow, "decode", options.new_tokens, median(rates.decode)));
+}
+
+}  // namespace tokenmill::cli

@@ -1,0 +1,43 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+// Each command throws on failure.
+namespace tokenmill::cli {
+
+struct ModelOptions {
+  std::string name = "HuggingFaceTB/SmolLM2-360M-Instruct";  // or a folder
+  std::optional<std::string> weights;
+  std::optional<int32_t> threads;
+};
+
+struct ReplyOptions {
+  std::optional<int32_t> max_tokens;
+  std::optional<double> temperature;
+  std::optional<int32_t> seed;
+  std::optional<std::string> system;
+};
+
+struct PromptOptions {
+  std::vector<std::string> words;
+  bool raw = false;
+};
+
+struct BenchOptions {
+  int32_t prompt_tokens = 512;
+  int32_t new_tokens = 48;
+  int32_t repeats = 3;
+};
+
+enum class Format { kReadable, kJson };
+
+void run(const ModelOptions& model, const ReplyOptions& reply, const PromptOptions& prompt);
+void chat(const ModelOptions& model, const ReplyOptions& reply);
+void pull(const std::string& name, const std::vector<std::string>& files);
+void inspect(const ModelOptions& model, Format format);
+void bench(const ModelOptions& model, const BenchOptions& options, Format format);
+
+}  // namespace tokenmill::cli

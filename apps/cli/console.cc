@@ -1,0 +1,36 @@
+#include "cli/console.h"
+
+#include <array>
+#include <iostream>
+
+#include "base/error.h"
+
+namespace tokenmill::cli {
+
+void print_result(std::string_view text) {
+  if (!(std::cout << text << std::flush)) fail("cannot write to standard output");
+}
+
+void print_status(std::string_view text) { std::cerr << text; }
+
+void print_note(std::string_view text) { print_status(formatted("{}\n", text)); }
+
+void print_error(std::string_view text) { print_status(formatted("error: {}\n", text)); }
+
+std::string readable_size(uint64_t bytes) {
+  if (bytes < 1000) return formatted("{} B", bytes);
+  constexpr std::array kUnits{"kB", "MB", "GB", "TB"};
+  double value = static_cast<double>(bytes) / 1000;
+  size_t unit = 0;
+  for (; value >= 1000 && unit + 1 < kUnits.size(); ++unit) value /= 1000;
+  return formatted("{:.1f} {}", value, kUnits[unit]);
+}
+
+std::string_view trimmed(std::string_view text) {
+  constexpr std::string_view kSpace = " \t\r\n";
+  const size_t first = text.find_first_not_of(kSpace);
+  if (first == std::string_view::npos) return {};
+  return text.substr(first, text.find_last_not_of(kSpace) + 1 - first);
+}
+
+}  // namespace tokenmill::cli

@@ -1,0 +1,32 @@
+#pragma once
+
+#include <chrono>
+#include <cstdint>
+#include <string>
+#include <string_view>
+
+namespace tokenmill::cli {
+
+// Standard output carries a command's result and nothing else. Fails if it cannot be written.
+void print_result(std::string_view text);
+
+// Everything else goes to standard error. A note or an error is a line of its own.
+void print_status(std::string_view text);
+void print_note(std::string_view text);
+void print_error(std::string_view text);
+
+// Such as "861 B" or "269.1 MB".
+std::string readable_size(uint64_t bytes);
+
+std::string_view trimmed(std::string_view text);
+
+class Stopwatch {
+ public:
+  double seconds() const { return std::chrono::duration<double>(Clock::now() - start_).count(); }
+
+ private:
+  using Clock = std::chrono::steady_clock;
+  Clock::time_point start_ = Clock::now();
+};
+
+}  // namespace tokenmill::cli

@@ -1,0 +1,70 @@
+#include "base/format.h"
+#include "base/json.h"
+#include "cli/commands.h"
+#include "cli/console.h"
+#include "cli/loaded_model.h"
+
+namespace tokenmill::cli {
+namespace {
+
+enum class Unit { kNone, kBytes };
+
+struct Row {
+  const char* label;
+  const char* pointer;  // into the library's description
+  Unit unit = Unit::kNone;
+};
+
+constexpr Row kRows[] = {
+    {"Folder", "/folder"},
+    {"Format", "/format"},
+    {"Type", "/type"},
+    {"Context length", "/context_length"},
+    {"Backend", "/backend"},
+    {"Reason", "/reason"},
+    {"Instruction set", "/instruction_set"},
+    {"Threads", "/threads"},
+    {"Parameters", "/shape/parameters"},
+    {"Layers", "/shape/layers"},
+    {"Hidden size", "/shape/hidden_size"},
+    {"Feed-forward size", "/shape/feed_forward_size"},
+    {"Heads", "/shape/heads"},
+    {"KV heads", "/shape/kv_heads"},
+    {"Head size", "/shape/head_size"},
+    {"Vocabulary", "/shape/vocab_size"},
+    {"Weights", "/weights"},
+    {"Activations", "/activations"},
+    {"KV cache", "/kv"},
+    {"Memory for weights", "/memory/weights_bytes", Unit::kBytes},
+    {"Memory for scratch", "/memory/scratch_bytes", Unit::kBytes},
+    {"Memory per token", "/memory/kv_bytes_per_token", Unit::kBytes},
+};
+
+std::string readable(const Json& value) {
+  if (value.is_null()) return "none";
+  if (value.is_string()) return value;
+  if (!value.is_array()) return value.dump();
+  std::string list;
+  for (const Json& item : value) list += (list.empty() ? "" : "; ") + readable(item);
+  return list;
+}
+
+}  // namespace
+
+void inspect(const ModelOptions& model, Format format) {
+  const std::string text = Tokenmill::Inspect(*open_config(model)).p_;
+  if (format == Format::kJson) {
+    print_result(text + '\n');
+    return;
+  }
+  const Json description = Json::parse(text);
+  for (const Row& row : kRows) {
+    const Json::json_pointer pointer(row.pointer);
+    if (!description.contains(pointer)) continue;
+    const Json& value = description[pointer];
+    print_result(formatted("{:<20}{}\n", row.label,
+                           row.unit == Unit::kBytes ? readable_size(value) : readable(value)));
+  }
+}
+
+}  // namespace tokenmill::cli

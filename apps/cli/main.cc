@@ -1,0 +1,122 @@
+#include <tokenmill_c.h>
+
+#include <CLI/CLI.hpp>
+#include <exception>
+#include <limits>
+
+#include "cli/commands.h"
+#include "cli/console.h"
+
+namespace tokenmill::cli {
+namespace {
+
+constexpr int kFailure = 1;
+constexpr int kBadUsage = 2;
+
+struct Arguments {
+  ModelOptions model;
+  ReplyOptions reply;
+  PromptOptions prompt;
+  BenchOptions bench;
+  std::vector<std::string> files;
+  Format format = Format::kReadable;
+};
+
+CLI::Validator at_least(int32_t least) {
+  return CLI::Range(least, std::numeric_limits<int32_t>::max()).description("");
+}
+
+// `names` says whether the model may also be given without a flag.
+CLI::Option* add_model_options(CLI::App& command, const char* names, ModelOptions& model) {
+  CLI::Option* name = command.add_option(names, model.name, "A folder, or a hub name");
+  command.add_option("--weights", model.weights, "How to load a checkpoint; int8 by default")
+      ->check(CLI::IsMember({"int8", "int4", "original"}));
+  command.add_option("--threads", model.threads, "By default, one for each physical core")
+      ->check(at_least(1));
+  return name->capture_default_str();
+}
+
+void add_reply_options(CLI::App& command, ReplyOptions& reply) {
+  command.add_option("--max-tokens", reply.max_tokens, "Stop a reply after this many tokens")
+      ->check(at_least(1));
+  command.add_option("--temperature", reply.temperature, "Above 0 samples; 0 is greedy");
+  command.add_option("--seed", reply.seed, "Sample, the same way each time")->check(at_least(0));
+  command.add_option("--system", reply.system, "The system message");
+}
+
+void add_format_option(CLI::App& command, Format& format) {
+  command.add_flag_callback("--json", [&format] { format = Format::kJson; }, "Print JSON");
+}
+
+void add_run(CLI::App& app, Arguments& given) {
+  CLI::App& command = *app.add_subcommand("run", "Answer a prompt");
+  command.add_option("prompt", given.prompt.words,
+                     "The prompt, which piped text follows; a last \"-\" waits for that text");
+  add_model_options(command, "-m,--model", given.model);
+  add_reply_options(command, given.reply);
+  command.add_flag("--raw", given.prompt.raw, "Continue the text, without the chat template")
+      ->excludes("--system");
+  command.callback([&given] { run(given.model, given.reply, given.prompt); });
+}
+
+void add_chat(CLI::App& app, Arguments& given) {
+  CLI::App& command = *app.add_subcommand("chat", "Hold a conversation");
+  add_model_options(command, "-m,--model,model", given.model);
+  add_reply_options(command, given.reply);
+  command.callback([&given] { chat(given.model, given.reply); });
+}
+
+void add_pull(CLI::App& app, Arguments& given) {
+  CLI::App& command = *app.add_subcommand("pull", "Download a model into the Hugging Face cache");
+  command.add_option("name", given.model.name, "org/model or org/model/sub/folder")->required();
+  command.add_option("files", given.files, "By default, those that running the model needs");
+  command.callback([&given] { pull(given.model.name, given.files); });
+}
+
+void add_inspect(CLI::App& app, Arguments& given) {
+  CLI::App& command = *app.add_subcommand("inspect", "Describe a model and how it would run");
+  add_model_options(command, "-m,--model,model", given.model)->default_str("")->required();
+  add_format_option(command, given.format);
+  command.callback([&given] { inspect(given.model, given.format); });
+}
+
+void add_bench(CLI::App& app, Arguments& given) {
+  CLI::App& command = *app.add_subcommand("bench", "Measure prefill and decode rates");
+  const auto add_count = [&](const char* name, int32_t& count, const char* help) {
+    command.add_option(name, count, help)->check(at_least(1))->capture_default_str();
+  };
+  add_model_options(command, "-m,--model,model", given.model);
+  add_count("--prompt-tokens", given.bench.prompt_tokens, "The length of the prompt");
+  add_count("--new-tokens", given.bench.new_tokens, "Tokens to decode after it");
+  add_count("--repeats", given.bench.repeats, "Timed runs, after one to warm up");
+  add_format_option(command, given.format);
+  command.callback([&given] { bench(given.model, given.bench, given.format); });
+}
+
+int run_command_line(int argc, char** argv) {
+  CLI::App app("Generates text from language models on this machine.", "tokenmill");
+  app.set_version_flag("--version", std::string("tokenmill ") + TokenmillVersion());
+  app.require_subcommand(0, 1);
+  Arguments given;
+  for (const auto add : {add_run, add_chat, add_pull, add_inspect, add_bench}) add(app, given);
+  try {
+    app.parse(argc, argv);
+  } catch (const CLI::ParseError& error) {
+    return app.exit(error) == 0 ? 0 : kBadUsage;
+  }
+  if (!app.get_subcommands().empty()) return 0;
+  print_status(app.help());
+  return kBadUsage;
+}
+
+}  // namespace
+}  // namespace tokenmill::cli
+
+int main(int argc, char** argv) {
+  try {
+    return tokenmill::cli::run_command_line(argc, argv);
+  } catch (const std::exception& error) {
+    tokenmill::cli::print_error(error.what());
+    return tokenmill::cli::kFailure;
+  }
+}

@@ -1,0 +1,63 @@
+#include <chrono>
+#include <span>
+
+#include "base/error.h"
+#include "base/os/terminal.h"
+#include "cli/commands.h"
+#include "cli/console.h"
+#include "cli/input.h"
+#include "cli/responder.h"
+
+namespace tokenmill::cli {
+namespace {
+
+// A parent process may leave a pipe open and never write to it. A pipe that has stayed silent for
+// this long, and through the loading of the model, is taken for one of those.
+constexpr std::chrono::milliseconds kPatience{1000};
+
+void append(std::string& text, std::string_view separator, const std::string& more) {
+  if (!text.empty() && !more.empty()) text += separator;
+  text += more;
+}
+
+void append_input(std::string& text) {
+  const std::string input = read_all_input();
+  check_text(input, "standard input");
+  append(text, "\n\n", input);
+}
+
+void append_input_unless_idle(std::string& text, const Stopwatch& since_start) {
+  const auto left = kPatience - std::chrono::duration<double>(since_start.seconds());
+  if (wait_for_input(std::chrono::ceil<std::chrono::milliseconds>(left))) {
+    append_input(text);
+  } else {
+    print_note("Nothing came on standard input; to wait for it, end the arguments with \"-\"");
+  }
+}
+
+}  // namespace
+
+void run(const ModelOptions& model, const ReplyOptions& reply, const PromptOptions& prompt) {
+  const Stopwatch stopwatch;
+  const bool has_dash = !prompt.words.empty() && prompt.words.back() == "-";
+  std::string text;
+  for (const std::string& word : std::span(prompt.words).first(prompt.words.size() - has_dash)) {
+    append(text, " ", word);
+  }
+  check_text(text, "the prompt");
+  const bool piped = !input_is_terminal();
+  const bool needs_input = has_dash || (piped && prompt.words.empty());
+  if (needs_input) append_input(text);
+  if (text.empty()) fail("the prompt is empty: give it as an argument, or pipe it in");
+
+  Responder responder(model, reply);
+  if (piped && !needs_input) append_input_unless_idle(text, stopwatch);
+  if (prompt.raw) {
+    responder.continue_text(text);
+  } else {
+    const Message message{.role = "user", .content = text};
+    responder.answer({&message, 1});
+  }
+}
+
+}  // namespace tokenmill::cli

@@ -1,0 +1,214 @@
+"""`run` and `chat`."""
+
+import json
+import os
+import pty
+import re
+import signal
+from pathlib import Path
+
+import pytest
+from tokenizers import Tokenizer
+
+from support import fixtures
+from support.command import TIMEOUT, error_of, output_of, read_until, started, tokenmill
+from support.mock_hub import REPOSITORY
+
+CONTEXT = 1024
+# Every message shows in the prompt, and nothing else does.
+TEMPLATE = "{% for m in messages %}{{ m.role }}: {{ m.content }}\n{% endfor %}assistant:"
+
+
+def variant(source, folder, file, change):
+    """A copy of a model, with `change` made to the object in one of its JSON files."""
+    fixtures.linked_copy(source, folder)
+    content = json.loads((source / file).read_text())
+    change(content)
+    (folder / file).unlink()
+    (folder / file).write_text(json.dumps(content))
+    return folder
+
+
+@pytest.fixture(scope="module")
+def tiny(tmp_path_factory):
+    def set_template(config):
+        config["chat_template"] = TEMPLATE
+
+    folder = tmp_path_factory.mktemp("modèle")
+    return variant(fixtures.tiny_checkpoint(), folder, "tokenizer_config.json", set_template)
+
+
+def run(model, *arguments, **options):
+    return output_of("run", "-m", model, "--max-tokens", 6, *arguments, **options)
+
+
+def token_count(model, text):
+    return len(Tokenizer.from_file(str(model / "tokenizer.json")).encode(text).ids)
+
+
+def test_a_real_model_answers_on_standard_output_alone():
+    result = tokenmill("run", "-m", fixtures.hub_checkpoint(), "What is the capital of France?")
+    assert result.stdout.startswith("The capital of France is Paris.")
+    assert "<|" not in result.stdout and "tokens/s" not in result.stdout
+    assert re.fullmatch(r"\[prompt: 37 tokens at .*; reply: .* tokens/s\]\n", result.stderr)
+
+
+def test_messages_reach_the_template_as_given(tiny):
+    text = 'a "quote", a \\ and {{ é }}\n\ttoo'
+    raw = run(tiny, "--raw", f"system: {text}\nuser: {text}\nassistant:")
+    assert run(tiny, "--system", text, text) == raw != run(tiny, text)
+
+
+def test_raw_adds_the_tokenizers_special_tokens(tiny, tmp_path):
+    def add_bos(tokenizer):
+        bos, text = {"id": "<|im_start|>", "type_id": 0}, {"id": "A", "type_id": 0}
+        tokenizer["post_processor"] = {
+            "type": "TemplateProcessing",
+            "single": [{"SpecialToken": bos}, {"Sequence": text}],
+            "pair": [],
+            "special_tokens": {bos["id"]: {"id": bos["id"], "ids": [1], "tokens": [bos["id"]]}},
+        }
+
+    with_bos = variant(tiny, tmp_path, "tokenizer.json", add_bos)
+    assert run(with_bos, "--raw", "Hi") == run(tiny, "--raw", "<|im_start|>Hi")
+    assert run(with_bos, "Hi") == run(tiny, "Hi")
+
+
+def test_a_piped_prompt_is_like_an_argument(tiny):
+    expected = run(tiny, "Sum up\n\nsome\ntext")
+    assert run(tiny, piped="\ufeffSum up\r\n\r\nsome\r\ntext\r\n") == expected
+    assert run(tiny, "Sum", "up", piped="some\ntext\n") == expected
+    assert run(tiny, "Sum up", "-", piped="some\ntext") == expected
+
+
+def test_an_idle_pipe_is_not_waited_for(tiny):
+    with started("run", "-m", tiny, "--max-tokens", 1, "Hi") as process:
+        assert process.wait(TIMEOUT) == 0
+        assert b"Nothing came on standard input" in process.stderr.read()
+
+
+def test_temperature_and_seed_sample(tiny):
+    greedy, seeded = run(tiny, "Hi"), run(tiny, "--temperature", 1, "--seed", 1, "Hi")
+    assert greedy != seeded != run(tiny, "--temperature", 1, "--seed", 2, "Hi")
+    assert run(tiny, "--seed", 1, "Hi") == seeded
+    cold = tokenmill("run", "-m", tiny, "--max-tokens=6", "--temperature=0", "--seed=1", "Hi")
+    assert cold.stdout == greedy and "--seed has no effect" in cold.stderr
+
+
+def test_temperature_samples_even_if_the_config_keeps_one_candidate(tiny, tmp_path):
+    narrow = variant(tiny, tmp_path, "generation_config.json", lambda c: c.update(top_k=1))
+    assert run(narrow, "--temperature", 1, "--seed", 1, "Hi") != run(narrow, "Hi")
+
+
+def test_a_reply_stops_at_max_tokens_or_a_full_context(tiny):
+    assert "reply: 3 tokens" in tokenmill("run", "-m", tiny, "--max-tokens", 3, "Hi").stderr
+    result = tokenmill("run", "-m", tiny, "--raw", piped=" a" * (CONTEXT - 2))
+    assert result.returncode == 0
+    assert re.search(f"reply: 2 tokens .* context of {CONTEXT} is full", result.stderr)
+
+
+def test_a_prompt_beyond_the_context_names_both_lengths(tiny):
+    error = error_of("run", "-m", tiny, "--raw", piped=" a" * 1500)
+    assert "1500 tokens" in error and str(CONTEXT) in error
+
+
+@pytest.mark.parametrize(
+    ("arguments", "piped", "named"),
+    [
+        ([], b"", "prompt is empty"),
+        ([], b"caf\xe9 noir", "not UTF-8"),
+        ([], "Hi".encode("utf-16"), "not UTF-8"),
+        ([], b"a" * (2**24 + 1), "limit"),
+        (["--temperature", "-1", "Hi"], b"", "--temperature is -1"),
+        (["--temperature", "nan", "Hi"], b"", "--temperature is nan"),
+        (["--max-tokens", "0", "Hi"], b"", "--max-tokens"),
+        (["--seed", "-1", "Hi"], b"", "--seed"),
+        (["--threads", "0", "Hi"], b"", "--threads"),
+        (["--weights", "int3", "Hi"], b"", "int3"),
+        (["--raw", "--system", "Be brief", "Hi"], b"", "--system"),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+def test_bad_arguments_are_named(tiny, arguments, piped, named):
+    assert named in error_of("run", "-m", tiny, *arguments, piped=piped)
+
+
+@pytest.mark.parametrize("file", ["config.json", "tokenizer.json", "model.safetensors"])
+@pytest.mark.parametrize("kept", [0, 0.5, None], ids=["empty", "cut off", "missing"])
+def test_a_damaged_file_is_named(tiny, tmp_path, file, kept):
+    path = fixtures.linked_copy(tiny, tmp_path) / file
+    content = path.read_bytes()
+    path.unlink()
+    if kept is not None:
+        path.write_bytes(content[: int(len(content) * kept)])
+    assert file in error_of("run", "-m", tmp_path, "Hi")
+
+
+def test_a_token_beyond_the_models_vocabulary_is_named(tiny, tmp_path):
+    def add_token(tokenizer):
+        token = tokenizer["added_tokens"][0] | {"id": 49152, "content": "<|extra|>"}
+        tokenizer["added_tokens"].append(token)
+
+    model = variant(tiny, tmp_path, "tokenizer.json", add_token)
+    assert "49152" in error_of("run", "-m", model, "<|extra|>")
+
+
+@pytest.mark.parametrize("name", ["absent", "./org/model", "/absent/model", "models/absent"])
+def test_a_mistyped_folder_is_not_sent_to_the_hub(hub, env, tmp_path, name):
+    (tmp_path / "models").mkdir()
+    assert f'no folder "{name}"' in error_of("run", "-m", name, "Hi", env=env, cwd=tmp_path)
+    assert not hub.requests
+
+
+def test_a_hub_name_is_pulled_when_files_are_lacking_and_only_then(tiny, hub, env):
+    assert "org/unknown does not exist" in error_of("run", "-m", "org/unknown", "Hi", env=env)
+    hub.files = {file.name: file.read_bytes() for file in tiny.iterdir()}
+    del hub.files["generation_config.json"]
+    expected = run(tiny, "Hi")
+    snapshot = Path(output_of("pull", REPOSITORY, "config.json", env=env).strip())
+    assert run(REPOSITORY, "Hi", env=env) == expected
+    (snapshot / "tokenizer_config.json").unlink()
+    assert run(REPOSITORY, "Hi", env=env) == expected
+    hub.requests.clear()
+    assert run(REPOSITORY, "Hi", env=env) == expected
+    assert not hub.requests
+
+
+def test_chat_keeps_its_cache_and_answers_as_a_fresh_run_would(tiny):
+    lines = "Hi\r\n\nAnd then?\n/clear\nHi"
+    result = tokenmill("chat", tiny, "--max-tokens", 6, piped=lines)
+    first = run(tiny, "Hi")
+    second = run(tiny, "--raw", f"user: Hi\nassistant: {first}user: And then?\nassistant:")
+    assert result.stdout == first + second + first
+    cached = re.search(r"after (\d+) cached", result.stderr.splitlines()[1])
+    assert int(cached[1]) >= token_count(tiny, "user: Hi\nassistant:")
+
+
+def test_chat_goes_on_after_a_message_that_does_not_fit(tiny):
+    result = tokenmill("chat", tiny, "--max-tokens", 6, piped=" a" * CONTEXT + "\nHi\n")
+    assert f"context of {CONTEXT}" in result.stderr
+    assert (result.returncode, result.stdout) == (1, run(tiny, "Hi"))
+
+
+def test_ctrl_c_stops_the_reply_and_ctrl_d_the_chat(tiny, tmp_path):
+    def lengthen(config):
+        config["max_position_embeddings"] = 100_000
+
+    keyboard, terminal = pty.openpty()
+    model = variant(tiny, tmp_path, "config.json", lengthen)
+    with started("chat", model, stdin=terminal) as process:
+        errors = process.stderr.fileno()
+        read_until(errors, b"> ")
+        process.send_signal(signal.SIGINT)
+        assert "Ctrl-D leaves" in read_until(errors, b"> ")
+        for cached in False, True:
+            os.write(keyboard, b"Hi\n")
+            assert process.stdout.read(1)
+            process.send_signal(signal.SIGINT)
+            report = read_until(errors, b"> ")
+            assert "interrupted" in report and ("cached" in report) == cached
+            process.stdout.read(1 << 16)
+        os.write(keyboard, b"\x04")
+        assert process.wait(TIMEOUT) == 0
+    os.close(keyboard)
+    os.close(terminal)
