@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <numeric>
 #include <optional>
+#include <string>
 #include <utility>
 
 #include "base/arithmetic.h"
@@ -144,8 +145,8 @@ std::string describe_fully(const WeightForm& form) {
 }  // namespace
 
 bool is_projection(const Matcher& matcher, const Value& value) {
-  return matcher.comes_from(value, kMatMul) || matcher.comes_from(value, kMatMulBlocks) ||
-         matcher.comes_from(value, kAdd);
+  constexpr Op kLastOps[] = {kMatMul, kMatMulBlocks, kAdd, kSplit};
+  return std::ranges::any_of(kLastOps, [&](const Op& op) { return matcher.comes_from(value, op); });
 }
 
 Projection match_projection(Matcher& matcher, const Value& output) {

@@ -16,6 +16,7 @@ struct Projection {
   std::vector<const Tensor*> tensors;  // of the weight, by which a tied embedding is known
 };
 
+// Whether the node that makes `value` can end a projection. It tells operands apart, in any order.
 bool is_projection(const Matcher& matcher, const Value& value);
 
 // MatMul or MatMulNBits, then perhaps the Add of a bias.

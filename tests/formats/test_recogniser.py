@@ -1,0 +1,334 @@
+"""Altered graphs are either run as GenAI runs them or refused by name, and never misread."""
+
+import json
+import random
+import re
+
+import torch  # noqa: F401  # isort: skip (it needs a newer C++ library than GenAI would load)
+
+import numpy as np
+import onnxruntime_genai as og
+import pytest
+from onnx import TensorProto, helper
+
+from support.decoding import logits_after_each
+from support.fixtures import genai_folder, linked_copy, tiny_checkpoint
+from support.genai import on_genai
+from support.graph_editor import GraphEditor, set_attributes, swap_inputs
+
+APPENDS = [list(range(5, 250, 12)), [77], [255, 3, 100]]
+# A build takes seconds, so the other forms are edits of these. 160 leaves a block of 64 part full.
+BUILDS = {
+    "fp32": ["fuse_qkv=false"],
+    "int4": ["accuracy_level=0", "block_size=64", "fuse_mlp_gate_up=true", "prune_lm_head=true"],
+}
+ATTENTION = "layers.1/attn/GroupQueryAttention"
+DOWN = "layers.0/mlp/down_proj/MatMul"
+NORM = "layers.1/post_attention_layernorm"
+
+
+def built(precision):
+    sizes = {"vocab_size": 256, "hidden_size": 160, "head_dim": 32}
+    checkpoint = tiny_checkpoint(
+        **sizes, tie_word_embeddings=True, attention_bias=True, mlp_bias=True
+    )
+    return genai_folder(checkpoint, precision, *BUILDS[precision])
+
+
+def altered(precision, alter, folder):
+    editor = GraphEditor(built(precision))
+    alter(editor)
+    return editor.save(folder)
+
+
+def assert_matches_genai(folder):
+    expected = on_genai(logits_after_each, folder, APPENDS)
+    errors = np.linalg.norm(logits_after_each(folder, APPENDS) - expected, axis=1)
+    assert (errors / np.linalg.norm(expected, axis=1)).max() < 1e-4
+
+
+def quantise(editor, node, bits, block_size, zero_points=False):
+    """Turns a MatMul into a MatMulNBits with random weights."""
+    rng = np.random.default_rng(list(node.name.encode()))
+    columns, rows = editor.array(node.input[1]).shape
+    blocks = -(-columns // block_size)
+    node.op_type, node.domain = "MatMulNBits", "com.microsoft"
+    set_attributes(node, K=columns, N=rows, bits=bits, block_size=block_size)
+    editor.set_input(node, 1, rng.integers(0, 256, (rows, blocks, block_size * bits // 8), "u1"))
+    editor.set_input(node, 2, rng.normal(0, 0.2 / 2**bits, (rows, blocks)).astype("f4"))
+    if zero_points:
+        editor.set_input(node, 3, rng.integers(0, 256, (rows, -(-blocks * bits // 8)), "u1"))
+
+
+def untie(editor):
+    (transpose,) = editor.nodes("Transpose")
+    table = editor.array(transpose.input[0]).T[::-1]
+    editor.replace_value(transpose.output[0], editor.add_tensor(table))
+    editor.remove(transpose)
+
+
+def quantised(*form):
+    def alter(editor):
+        untie(editor)
+        for node in editor.nodes("MatMul"):
+            quantise(editor, node, *form)
+
+    return alter
+
+
+def tie_with_zero_points(editor):
+    zero_points = editor.add_tensor(np.random.default_rng(0).integers(0, 256, (256, 2), "u1"))
+    for node in [editor.node("GatherBlockQuantized"), editor.node("lm_head/MatMul")]:
+        editor.set_input(node, 3, zero_points)
+
+
+def share_codes_but_not_scales(editor):
+    gather = editor.node("GatherBlockQuantized")
+    editor.set_input(gather, 2, editor.array(gather.input[2])[::-1])
+
+
+def move_biases_into_products(editor):
+    for add in editor.nodes("Add"):
+        product = next(node for node in editor.graph.node if add.input[0] in node.output)
+        editor.set_input(product, 5, add.input[1])
+        product.output[0] = add.output[0]
+        editor.remove(add)
+
+
+def rotate_half_of_each_head(editor):
+    for table in editor.node(ATTENTION).input[7:9]:
+        editor.replace_value(table, editor.add_tensor(editor.array(table)[:, :8]))
+
+
+def change_numbers(editor):
+    for node in editor.nodes("GroupQueryAttention"):
+        set_attributes(node, scale=0.3)
+    set_attributes(editor.node(NORM), epsilon=0.5)
+    set_attributes(editor.node("layers.0/input_layernorm"), epsilon=None)
+
+
+def swap_projections(editor):
+    swap_inputs(editor.node(ATTENTION), 1, 2)
+
+
+def spell_as_the_old_builder(editor):
+    quantised(4, 32, True)(editor)
+    editor.model.ir_version = 7
+    editor.model.opset_import[0].version = 14
+    set_attributes(editor.node("ReduceSum"), keepdims=None)
+    for node in editor.nodes("GroupQueryAttention"):
+        del node.input[9:]
+        set_attributes(node, softcap=None, local_window_size=None, scale=0.0)
+    for node in editor.nodes("MatMulNBits"):
+        for index in (2, 3):
+            editor.set_input(node, index, editor.array(node.input[index]).ravel())
+
+
+ACCEPTED = {
+    "untied": ("fp32", untie),
+    "int4 in blocks of 32": ("fp32", quantised(4, 32)),
+    "int4 in blocks of 256 with zero points": ("fp32", quantised(4, 256, True)),
+    "int8 in blocks of 32": ("fp32", quantised(8, 32)),
+    "int8 in blocks of 128 with zero points": ("fp32", quantised(8, 128, True)),
+    "one quantised projection": ("fp32", lambda editor: quantise(editor, editor.node(DOWN), 8, 64)),
+    "tied with zero points": ("int4", tie_with_zero_points),
+    "tied codes alone": ("int4", share_codes_but_not_scales),
+    "biases inside products": ("int4", move_biases_into_products),
+    "partial rotation": ("fp32", rotate_half_of_each_head),
+    "other numbers": ("fp32", change_numbers),
+    "keys and values swapped": ("fp32", swap_projections),
+    "old spellings": ("fp32", spell_as_the_old_builder),
+}
+
+
+@pytest.mark.parametrize("precision", BUILDS)
+def test_the_builders_graph_matches_genai(precision):
+    assert_matches_genai(built(precision))
+
+
+@pytest.mark.parametrize("form", ACCEPTED)
+def test_an_accepted_form_matches_genai(form, tmp_path):
+    assert_matches_genai(altered(*ACCEPTED[form], tmp_path))
+
+
+def edit_config(folder, change):
+    path = folder / "genai_config.json"
+    config = json.loads(path.read_text())
+    change(config["model"])
+    path.unlink()
+    path.write_text(json.dumps(config))
+
+
+@pytest.mark.parametrize("precision", BUILDS)
+def test_names_and_order_change_nothing(precision, tmp_path):
+    def disguise(editor):
+        for op_type in ["Mul", "Add", "SkipSimplifiedLayerNormalization"]:
+            for node in editor.nodes(op_type):
+                swap_inputs(node)
+        nodes = list(editor.graph.node)
+        random.Random(0).shuffle(nodes)
+        for node in nodes:
+            node.name = ""
+            for names in [node.input, node.output]:
+                names[:] = [name and f"é{name}" for name in names]
+        del editor.graph.node[:]
+        editor.graph.node.extend(nodes)
+        for item in [*editor.graph.input, *editor.graph.output, *editor.graph.initializer]:
+            item.name = f"é{item.name}"
+
+    def rename_roles(model):
+        for roles in [model["decoder"]["inputs"], model["decoder"]["outputs"]]:
+            roles.update({role: f"é{name}" for role, name in roles.items()})
+
+    edit_config(altered(precision, disguise, tmp_path), rename_roles)
+    expected = logits_after_each(built(precision), APPENDS)
+    np.testing.assert_array_equal(logits_after_each(tmp_path, APPENDS), expected)
+
+
+def refusal(folder):
+    with pytest.raises(RuntimeError) as error:
+        og.Model(str(folder))
+    return str(error.value)
+
+
+@pytest.mark.parametrize("precision", BUILDS)
+def test_every_node_input_and_attribute_is_accounted_for(precision, tmp_path):
+    editor = GraphEditor(built(precision))
+
+    def add_attribute(node):
+        set_attributes(node, surprise=1)
+        return [node.name, "surprise"]
+
+    def add_input(node):
+        editor.set_input(node, 20, "input_ids")
+        return [node.name, "input 20"]
+
+    def change_domain(node):
+        node.domain = "" if node.domain else "com.microsoft"
+        return [node.name]
+
+    def negate_input(index):
+        def alter(node):
+            node.input[index] = editor.add_node("Neg", [node.input[index]])
+            return ["(Neg)"]
+
+        return alter
+
+    count = len(editor.graph.node)
+    for node in list(editor.graph.node):
+        original = node.SerializeToString()
+        negations = [negate_input(index) for index, name in enumerate(node.input) if name]
+        for alter in [add_attribute, add_input, change_domain, *negations]:
+            expected = alter(node)
+            message = refusal(editor.save(tmp_path))
+            node.ParseFromString(original)
+            del editor.graph.node[count:]
+            assert all(part in message for part in expected), message
+
+
+@pytest.mark.parametrize(
+    ("node", "attribute", "value"),
+    [
+        (ATTENTION, "local_window_size", 8),
+        (ATTENTION, "softcap", 30.5),
+        (ATTENTION, "rotary_interleaved", 1),
+        (ATTENTION, "do_rotary", 0),
+        (ATTENTION, "scale", 0.5),
+        (ATTENTION, "kv_num_heads", 3),
+        (ATTENTION, "num_heads", -4),
+        (DOWN, "block_size", 16),
+        (DOWN, "bits", 2),
+        (DOWN, "weight_prepacked", 1),
+        (DOWN, "N", 2**62),
+        ("layers.0/input_layernorm", "axis", 1),
+        ("GatherBlockQuantized", "gather_axis", 1),
+        ("Split", "axis", 1),
+        ("Sub/Cast", "to", TensorProto.INT64),
+        ("Shape", "start", 1),
+        ("prune/Gather", "axis", 0),
+    ],
+)
+def test_an_attributes_value_is_refused(node, attribute, value, tmp_path):
+    altered("int4", lambda e: set_attributes(e.node(node), **{attribute: value}), tmp_path)
+    assert re.search(f"{node}.* {attribute} = {value}", refusal(tmp_path))
+
+
+@pytest.mark.parametrize(
+    ("node", "index", "value", "message"),
+    [
+        (ATTENTION, 3, "past_key_values.0.key", 'expect the input "past_key_values.1.key"'),
+        (ATTENTION, 3, "past_key_values.1.value", 'expect the input "past_key_values.1.key"'),
+        (ATTENTION, 7, "sin_cache", 'expect the tensor "cos_cache"'),
+        (ATTENTION, 11, np.zeros(4, "f4"), "has an input 11"),
+        (DOWN, 2, np.ones((160, 4), "f4"), "has the shape [160, 4], not [160, 5]"),
+        (DOWN, 2, np.ones((160, 5), "f2"), "is fp16, not fp32"),
+        (DOWN, 3, np.ones((160, 5), "f4"), "is fp32, not uint8"),
+        (DOWN, 4, np.zeros(288, "i4"), "has an input 4"),
+        (DOWN, 5, np.ones(160, "f4"), "has an input 5"),
+        ("down_proj/Add", 1, np.ones(1, "f4"), "has 1 biases, not 160"),
+        (NORM, 0, "/model/layers.0/post_attention_layernorm/output_3", "where we expect output 3"),
+        (NORM, 3, np.ones(160, "f4"), "has an input 3"),
+        ("Split", 1, np.array([1, 574]), "splits 576 values into [1, 574]"),
+        ("Slice", 1, np.array([32]), "holds [32], not [0]"),
+        ("Slice", 2, np.array([128]), "ends at [128]"),
+        ("Reshape", 1, np.array([512, 48]), "holds [512, 48], not [256, 96]"),
+        ("ReduceSum", 0, "input_ids", 'expect the input "attention_mask"'),
+        ("subgraph/Sub", 1, np.array([2]), "holds [2], not [1]"),
+        ("subgraph/Gather", 1, np.array(0), "holds [0], not [1]"),
+        ("prune/Gather", 1, np.array(0), "holds [0], not [-1]"),
+    ],
+)
+def test_an_input_is_refused(node, index, value, message, tmp_path):
+    altered("int4", lambda e: e.set_input(e.node(node), index, value), tmp_path)
+    assert re.search(f"{node}.*{re.escape(message)}", refusal(tmp_path))
+
+
+def port(name, element_type=TensorProto.FLOAT):
+    return helper.make_tensor_value_info(name, element_type, None)
+
+
+def cross_presents(editor):
+    first, second = editor.nodes("GroupQueryAttention")
+    first.output[1], second.output[1] = second.output[1], first.output[1]
+
+
+def make_a_cycle(editor):
+    editor.node(DOWN).input[0] = editor.node("layers.1/mlp/Mul").output[0]
+
+
+REFUSED = {
+    "(Neg) is no part": lambda e: e.add_node("Neg", ["logits"]),
+    'the input "more" is not': lambda e: e.graph.input.append(port("more")),
+    'the output "cos_cache" is not': lambda e: e.graph.output.append(port("cos_cache")),
+    '"cos_cache" is also an input': lambda e: e.graph.input.append(port("cos_cache")),
+    '"logits" is fp16': lambda e: e.graph.output[0].CopyFrom(port("logits", TensorProto.FLOAT16)),
+    '"present.1.key" as output 1': cross_presents,
+    "already has another role": make_a_cycle,
+    "is of opset 12": lambda e: setattr(e.model.opset_import[0], "version", 12),
+    "has perm = [0, 1]": lambda e: set_attributes(e.node("Transpose"), perm=[0, 1]),
+    "epsilon of an unexpected type": lambda e: set_attributes(e.node(NORM), epsilon=1),
+    "do not fit inputs of [64, 128, 64]": lambda e: swap_inputs(e.node(ATTENTION)),
+    "is int8, blocks of 32, but": lambda e: quantise(e, e.node("v_proj/MatMul"), 8, 32),
+    "norm has 3 weights": lambda e: e.set_input(e.node(NORM), 2, np.ones(3, "f4")),
+}
+
+
+@pytest.mark.parametrize("message", REFUSED)
+def test_a_graph_is_refused(message, tmp_path):
+    assert message in refusal(altered("fp32", REFUSED[message], tmp_path))
+
+
+def test_the_configs_vocabulary_must_be_the_graphs(tmp_path):
+    edit_config(linked_copy(built("int4"), tmp_path), lambda model: model.update(vocab_size=300))
+    assert re.search("vocab_size is 300, but .*model.onnx has 256", refusal(tmp_path))
+
+
+@pytest.mark.parametrize("name", ["model.onnx", "model.onnx.data"])
+@pytest.mark.parametrize("size", [None, 0, 1000, -1], ids=["missing", "empty", "short", "a byte"])
+def test_a_cut_off_file_is_named(name, size, tmp_path):
+    file = linked_copy(built("int4"), tmp_path) / name
+    contents = file.read_bytes()
+    file.unlink()
+    if size is not None:
+        file.write_bytes(contents[:size])
+    assert re.search(f"{re.escape(str(file))}(: No such| is empty| is cut off)", refusal(tmp_path))

@@ -1,0 +1,73 @@
+"""Alters the graph of a GenAI folder."""
+
+import itertools
+
+import numpy as np
+import onnx
+from onnx import helper, numpy_helper
+
+from support.fixtures import linked_copy
+
+
+class GraphEditor:
+    def __init__(self, folder):
+        self.source = folder
+        self.model = onnx.load(folder / "model.onnx")
+        self.graph = self.model.graph
+        del self.graph.value_info[:]
+        self.serials = itertools.count()
+
+    def save(self, folder):
+        """A copy of the folder with the altered graph, whose tensors are all inline."""
+        if not (folder / "model.onnx").exists():
+            linked_copy(self.source, folder)
+            (folder / "model.onnx.data").unlink()
+        (folder / "model.onnx").unlink()
+        onnx.save(self.model, folder / "model.onnx")
+        return folder
+
+    def nodes(self, op_type):
+        return [node for node in self.graph.node if node.op_type == op_type]
+
+    def node(self, name_part):
+        return next(node for node in self.graph.node if name_part in node.name)
+
+    def array(self, name):
+        return numpy_helper.to_array(next(t for t in self.graph.initializer if t.name == name))
+
+    def add_tensor(self, array):
+        name = f"tensor {next(self.serials)}"
+        self.graph.initializer.append(numpy_helper.from_array(np.asarray(array), name))
+        return name
+
+    def add_node(self, op_type, inputs, **attributes):
+        name = f"extra {next(self.serials)}"
+        self.graph.node.append(helper.make_node(op_type, inputs, [name], name, **attributes))
+        return name
+
+    def remove(self, *nodes):
+        for node in nodes:
+            self.graph.node.remove(node)
+
+    def set_input(self, node, index, value):
+        """`value` is a name or an array."""
+        node.input.extend([""] * (index + 1 - len(node.input)))
+        node.input[index] = value if isinstance(value, str) else self.add_tensor(value)
+
+    def replace_value(self, old, new):
+        for node in self.graph.node:
+            node.input[:] = [new if name == old else name for name in node.input]
+
+
+def set_attributes(node, **values):
+    """A value of None removes the attribute."""
+    kept = [attribute for attribute in node.attribute if attribute.name not in values]
+    added = [
+        helper.make_attribute(key, value) for key, value in values.items() if value is not None
+    ]
+    del node.attribute[:]
+    node.attribute.extend(kept + added)
+
+
+def swap_inputs(node, first=0, second=1):
+    node.input[first], node.input[second] = node.input[second], node.input[first]
