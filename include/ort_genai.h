@@ -215,6 +215,9 @@ struct OgaConfig : OgaAbstract {
   static std::unique_ptr<OgaConfig> Create(const char* path) {
     return Oga::detail::Own<OgaConfig>(OgaCreateConfig, path);
   }
+  static std::unique_ptr<OgaConfig> CreateFromPackageEp(const char* path, const char* provider) {
+    return Oga::detail::Own<OgaConfig>(OgaCreateConfigFromPackageEp, path, provider);
+  }
 
   void Overlay(const char* json) { OgaCheckResult(OgaConfigOverlay(this, json)); }
   void ClearProviders() { OgaCheckResult(OgaConfigClearProviders(this)); }
@@ -225,7 +228,57 @@ struct OgaConfig : OgaAbstract {
     OgaCheckResult(OgaConfigSetProviderOption(this, provider, key, value));
   }
 
+  // The bytes are not copied: keep them until the model exists.
+  void AddModelData(const std::string& filename, const void* data, size_t size) {
+    OgaCheckResult(OgaConfigAddModelData(this, filename.c_str(), data, size));
+  }
+  void AddModelData(const std::string& filename, const std::vector<std::byte>& data) {
+    AddModelData(filename, data.data(), data.size());
+  }
+#if OGA_USE_SPAN
+  void AddModelData(const std::string& filename, std::span<const std::byte> data) {
+    AddModelData(filename, data.data(), data.size());
+  }
+#endif
+  void RemoveModelData(const std::string& filename) {
+    OgaCheckResult(OgaConfigRemoveModelData(this, filename.c_str()));
+  }
+
+  void SetDecoderProviderOptionsHardwareDeviceType(const char* provider, const char* type) {
+    OgaCheckResult(OgaConfigSetDecoderProviderOptionsHardwareDeviceType(this, provider, type));
+  }
+  void SetDecoderProviderOptionsHardwareDeviceId(const char* provider, uint32_t id) {
+    OgaCheckResult(OgaConfigSetDecoderProviderOptionsHardwareDeviceId(this, provider, id));
+  }
+  void SetDecoderProviderOptionsHardwareVendorId(const char* provider, uint32_t id) {
+    OgaCheckResult(OgaConfigSetDecoderProviderOptionsHardwareVendorId(this, provider, id));
+  }
+  void ClearDecoderProviderOptionsHardwareDeviceType(const char* provider) {
+    OgaCheckResult(OgaConfigClearDecoderProviderOptionsHardwareDeviceType(this, provider));
+  }
+  void ClearDecoderProviderOptionsHardwareDeviceId(const char* provider) {
+    OgaCheckResult(OgaConfigClearDecoderProviderOptionsHardwareDeviceId(this, provider));
+  }
+  void ClearDecoderProviderOptionsHardwareVendorId(const char* provider) {
+    OgaCheckResult(OgaConfigClearDecoderProviderOptionsHardwareVendorId(this, provider));
+  }
+
   static void operator delete(void* handle) { OgaDestroyConfig(static_cast<OgaConfig*>(handle)); }
+};
+
+struct OgaRuntimeSettings : OgaAbstract {
+  static std::unique_ptr<OgaRuntimeSettings> Create() {
+    return Oga::detail::Own<OgaRuntimeSettings>(OgaCreateRuntimeSettings);
+  }
+
+  void SetHandle(const char* name, void* handle) {
+    OgaCheckResult(OgaRuntimeSettingsSetHandle(this, name, handle));
+  }
+  void SetHandle(const std::string& name, void* handle) { SetHandle(name.c_str(), handle); }
+
+  static void operator delete(void* handle) {
+    OgaDestroyRuntimeSettings(static_cast<OgaRuntimeSettings*>(handle));
+  }
 };
 
 struct OgaModel : OgaAbstract {
@@ -235,10 +288,18 @@ struct OgaModel : OgaAbstract {
   static std::unique_ptr<OgaModel> Create(const OgaConfig& config) {
     return Oga::detail::Own<OgaModel>(OgaCreateModelFromConfig, &config);
   }
+  static std::unique_ptr<OgaModel> Create(const char* path, const OgaRuntimeSettings& settings) {
+    return Oga::detail::Own<OgaModel>(OgaCreateModelWithRuntimeSettings, path, &settings);
+  }
 
   OgaString GetType() const { return Oga::detail::Get<const char*>(OgaModelGetType, this); }
   OgaString GetDeviceType() const {
     return Oga::detail::Get<const char*>(OgaModelGetDeviceType, this);
+  }
+
+  // The flow of GenAI 0.5.
+  std::unique_ptr<OgaSequences> Generate(const OgaGeneratorParams& params) const {
+    return Oga::detail::Own<OgaSequences>(OgaGenerate, this, &params);
   }
 
   static void operator delete(void* handle) { OgaDestroyModel(static_cast<OgaModel*>(handle)); }
@@ -317,6 +378,9 @@ struct OgaTokenizerStream : OgaAbstract {
   static std::unique_ptr<OgaTokenizerStream> Create(const OgaTokenizer& tokenizer) {
     return Oga::detail::Own<OgaTokenizerStream>(OgaCreateTokenizerStream, &tokenizer);
   }
+  static std::unique_ptr<OgaTokenizerStream> Create(const OgaMultiModalProcessor& processor) {
+    return Oga::detail::Own<OgaTokenizerStream>(OgaCreateTokenizerStreamFromProcessor, &processor);
+  }
 
   // Valid until the next call.
   const char* Decode(int32_t token) {
@@ -346,8 +410,79 @@ struct OgaGeneratorParams : OgaAbstract {
     return Oga::detail::Get<bool>(OgaGeneratorParamsGetSearchBool, this, name);
   }
 
+  void SetGuidance(const char* type, const char* data, bool fast_forward = false) {
+    OgaCheckResult(OgaGeneratorParamsSetGuidance(this, type, data, fast_forward));
+  }
+
+  void SetSpeculativeNumber(const char* name, double value) {
+    OgaCheckResult(OgaGeneratorParamsSetSpeculativeNumber(this, name, value));
+  }
+  void SetSpeculativeBool(const char* name, bool value) {
+    OgaCheckResult(OgaGeneratorParamsSetSpeculativeBool(this, name, value));
+  }
+  double GetSpeculativeNumber(const char* name) const {
+    return Oga::detail::Get<double>(OgaGeneratorParamsGetSpeculativeNumber, this, name);
+  }
+  bool GetSpeculativeBool(const char* name) const {
+    return Oga::detail::Get<bool>(OgaGeneratorParamsGetSpeculativeBool, this, name);
+  }
+
+  // The flow of GenAI 0.5.
+  void SetInputIDs(const int32_t* tokens, size_t count, size_t row_length, size_t batch_size) {
+    OgaCheckResult(OgaGeneratorParamsSetInputIDs(this, tokens, count, row_length, batch_size));
+  }
+  void SetInputSequences(const OgaSequences& sequences) {
+    OgaCheckResult(OgaGeneratorParamsSetInputSequences(this, &sequences));
+  }
+  void SetModelInput(const char* name, OgaTensor& tensor) {
+    OgaCheckResult(OgaGeneratorParamsSetModelInput(this, name, &tensor));
+  }
+  void SetInputs(OgaNamedTensors& tensors) {
+    OgaCheckResult(OgaGeneratorParamsSetInputs(this, &tensors));
+  }
+  void TryGraphCaptureWithMaxBatchSize(int max_batch_size) {
+    OgaCheckResult(OgaGeneratorParamsTryGraphCaptureWithMaxBatchSize(this, max_batch_size));
+  }
+
   static void operator delete(void* handle) {
     OgaDestroyGeneratorParams(static_cast<OgaGeneratorParams*>(handle));
+  }
+};
+
+struct OgaAdapters : OgaAbstract {
+  static std::unique_ptr<OgaAdapters> Create(const OgaModel& model) {
+    return Oga::detail::Own<OgaAdapters>(OgaCreateAdapters, &model);
+  }
+
+  void LoadAdapter(const char* path, const char* name) {
+    OgaCheckResult(OgaLoadAdapter(this, path, name));
+  }
+  void UnloadAdapter(const char* name) { OgaCheckResult(OgaUnloadAdapter(this, name)); }
+
+  static void operator delete(void* handle) {
+    OgaDestroyAdapters(static_cast<OgaAdapters*>(handle));
+  }
+};
+
+struct OgaSpeculativeStats : OgaAbstract {
+  uint64_t GetCount(const char* name) const {
+    return Oga::detail::Get<uint64_t>(OgaSpeculativeStatsGetCount, this, name);
+  }
+  double GetNumber(const char* name) const {
+    return Oga::detail::Get<double>(OgaSpeculativeStatsGetNumber, this, name);
+  }
+  bool GetBool(const char* name) const {
+    return Oga::detail::Get<bool>(OgaSpeculativeStatsGetBool, this, name);
+  }
+  uint64_t GetAcceptanceLengthCount(size_t length) const {
+    return Oga::detail::Get<uint64_t>(OgaSpeculativeStatsGetAcceptanceLengthCount, this, length);
+  }
+  size_t GetAcceptanceLengthHistogramSize() const {
+    return Oga::detail::Get<size_t>(OgaSpeculativeStatsGetAcceptanceLengthHistogramSize, this);
+  }
+
+  static void operator delete(void* handle) {
+    OgaDestroySpeculativeStats(static_cast<OgaSpeculativeStats*>(handle));
   }
 };
 
@@ -391,6 +526,27 @@ struct OgaGenerator : OgaAbstract {
     return Oga::detail::Own<OgaTensor>(OgaGenerator_GetLogits, this);
   }
   void SetLogits(OgaTensor& logits) { OgaCheckResult(OgaGenerator_SetLogits(this, &logits)); }
+
+  std::unique_ptr<OgaTensor> GetInput(const char* name) const {
+    return Oga::detail::Own<OgaTensor>(OgaGenerator_GetInput, this, name);
+  }
+  std::unique_ptr<OgaTensor> GetOutput(const char* name) const {
+    return Oga::detail::Own<OgaTensor>(OgaGenerator_GetOutput, this, name);
+  }
+  void SetModelInput(const char* name, OgaTensor& tensor) {
+    OgaCheckResult(OgaGenerator_SetModelInput(this, name, &tensor));
+  }
+  void SetHiddenStates(OgaTensor& states) {
+    OgaCheckResult(OgaGenerator_SetHiddenStates(this, &states));
+  }
+  void SnapshotState() { OgaCheckResult(OgaGenerator_SnapshotState(this)); }
+
+  void SetActiveAdapter(OgaAdapters& adapters, const char* name) {
+    OgaCheckResult(OgaSetActiveAdapter(this, &adapters, name));
+  }
+  std::unique_ptr<OgaSpeculativeStats> GetSpeculativeStats() const {
+    return Oga::detail::Own<OgaSpeculativeStats>(OgaGenerator_GetSpeculativeStats, this);
+  }
 
   void SetRuntimeOption(const char* key, const char* value) {
     OgaCheckResult(OgaGenerator_SetRuntimeOption(this, key, value));

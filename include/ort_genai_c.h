@@ -23,6 +23,7 @@ extern "C" {
 
 typedef struct OgaResult OgaResult;
 typedef struct OgaConfig OgaConfig;
+typedef struct OgaRuntimeSettings OgaRuntimeSettings;
 typedef struct OgaModel OgaModel;
 typedef struct OgaGeneratorParams OgaGeneratorParams;
 typedef struct OgaGenerator OgaGenerator;
@@ -63,11 +64,14 @@ OGA_EXPORT void OGA_API_CALL OgaDestroyString(const char* text);
 // Optional and repeatable: models and their memory go with their handles.
 OGA_EXPORT void OGA_API_CALL OgaShutdown(void);
 
-// The log is silent until the bool "enabled" is set.
+// The log is silent until "enabled" is set. "warning", "ansi_tags" and "value_stats" start on.
+// These start off: "generate_next_token", "append_next_tokens", "hit_eos", "hit_max_length",
+// "model_input_values", "model_output_shapes", "model_output_values", "model_logits", "ort_lib" and
+// "graph_capture".
 OGA_EXPORT OgaResult* OGA_API_CALL OgaSetLogBool(const char* name, bool value);
 // The only name is "filename". A null or empty value means standard error.
 OGA_EXPORT OgaResult* OGA_API_CALL OgaSetLogString(const char* name, const char* value);
-// Sends the log to `callback` instead of a file. Null means standard error.
+// Sends the log to `callback` instead of a file, one line at a time. Null means standard error.
 OGA_EXPORT OgaResult* OGA_API_CALL OgaSetLogCallback(void (*callback)(const char* text,
                                                                       size_t length));
 
@@ -92,11 +96,31 @@ OGA_EXPORT OgaResult* OGA_API_CALL OgaConfigAppendProvider(OgaConfig* config, co
 OGA_EXPORT OgaResult* OGA_API_CALL OgaConfigSetProviderOption(OgaConfig* config,
                                                               const char* provider, const char* key,
                                                               const char* value);
+// Supplies the decoder's graph, or a file of its external data, from memory. `filename` is spelled
+// as the config or the graph spells it. The bytes are not copied: keep them until the model exists.
+// Fails if `size` is 0 or the name was added before.
+OGA_EXPORT OgaResult* OGA_API_CALL OgaConfigAddModelData(OgaConfig* config, const char* filename,
+                                                         const void* data, size_t size);
+// Fails on a name that was not added.
+OGA_EXPORT OgaResult* OGA_API_CALL OgaConfigRemoveModelData(OgaConfig* config,
+                                                            const char* filename);
+
+// ---- Runtime settings: native handles, which a config file cannot hold ----
+
+OGA_EXPORT OgaResult* OGA_API_CALL OgaCreateRuntimeSettings(OgaRuntimeSettings** out);
+OGA_EXPORT void OGA_API_CALL OgaDestroyRuntimeSettings(OgaRuntimeSettings* settings);
+// "dawnProcTable" goes to the WebGPU provider, if the config enables that. Other names are ignored,
+// as in GenAI.
+OGA_EXPORT OgaResult* OGA_API_CALL OgaRuntimeSettingsSetHandle(OgaRuntimeSettings* settings,
+                                                               const char* name, void* handle);
 
 // ---- Model ----
 
 // `path` is as for OgaCreateConfig.
 OGA_EXPORT OgaResult* OGA_API_CALL OgaCreateModel(const char* path, OgaModel** out);
+// `settings` may be null.
+OGA_EXPORT OgaResult* OGA_API_CALL OgaCreateModelWithRuntimeSettings(
+    const char* path, const OgaRuntimeSettings* settings, OgaModel** out);
 // The model has its own copy of the config.
 OGA_EXPORT OgaResult* OGA_API_CALL OgaCreateModelFromConfig(const OgaConfig* config,
                                                             OgaModel** out);
@@ -140,8 +164,6 @@ OGA_EXPORT OgaResult* OGA_API_CALL OgaGenerator_SetInputs(OgaGenerator* generato
                                                           const OgaNamedTensors* tensors);
 // Picks one token for each row. The token that ends the last row is reported but not stored.
 OGA_EXPORT OgaResult* OGA_API_CALL OgaGenerator_GenerateNextToken(OgaGenerator* generator);
-// Runs the model now if the next pick would. From GenAI 0.5; optional and repeatable.
-OGA_EXPORT OgaResult* OGA_API_CALL OgaGenerator_ComputeLogits(OgaGenerator* generator);
 // Whether every row has ended, or max_length is reached.
 OGA_EXPORT bool OGA_API_CALL OgaGenerator_IsDone(const OgaGenerator* generator);
 // The latest token of each row, valid until the next call that changes the generator.
@@ -161,12 +183,58 @@ OGA_EXPORT OgaResult* OGA_API_CALL OgaGenerator_RewindTo(OgaGenerator* generator
 OGA_EXPORT OgaResult* OGA_API_CALL OgaGenerator_GetLogits(OgaGenerator* generator, OgaTensor** out);
 OGA_EXPORT OgaResult* OGA_API_CALL OgaGenerator_SetLogits(OgaGenerator* generator,
                                                           OgaTensor* logits);
+// A copy of one of the graph's inputs or outputs in the latest run of the model, such as
+// "input_ids" or "logits", which has every position of that run. Fails on an unknown name, and
+// before any run.
+OGA_EXPORT OgaResult* OGA_API_CALL OgaGenerator_GetInput(const OgaGenerator* generator,
+                                                         const char* name, OgaTensor** out);
+OGA_EXPORT OgaResult* OGA_API_CALL OgaGenerator_GetOutput(const OgaGenerator* generator,
+                                                          const char* name, OgaTensor** out);
+// Feeds an extra input of the graph in every later run. The tensor is shared, so later writes to it
+// are seen. A name that the graph does not take is ignored, as in GenAI.
+OGA_EXPORT OgaResult* OGA_API_CALL OgaGenerator_SetModelInput(OgaGenerator* generator,
+                                                              const char* name, OgaTensor* tensor);
+// The input of a multi-token prediction head. Other models ignore it, as in GenAI.
+OGA_EXPORT OgaResult* OGA_API_CALL OgaGenerator_SetHiddenStates(OgaGenerator* generator,
+                                                                OgaTensor* states);
+// Saves a recurrent model's state for a rewind. A model with only keys and values needs no saving.
+OGA_EXPORT OgaResult* OGA_API_CALL OgaGenerator_SnapshotState(OgaGenerator* generator);
 // "terminate_session": while it is "1" the model will not run, and "0" resumes. Any thread may set
 // it. Unknown keys are ignored, as in GenAI.
 OGA_EXPORT OgaResult* OGA_API_CALL OgaGenerator_SetRuntimeOption(OgaGenerator* generator,
                                                                  const char* key,
                                                                  const char* value);
 OGA_EXPORT bool OGA_API_CALL OgaGenerator_IsSessionTerminated(const OgaGenerator* generator);
+
+// ---- The flow of GenAI 0.5, where the prompt goes on the parameters ----
+//
+// A generator made from parameters that hold a prompt takes its batch size from that prompt, starts
+// with it appended, and stores the token that ends the last row.
+
+// Copies `batch_size` rows of `row_length` tokens. `count` must be their product.
+OGA_EXPORT OgaResult* OGA_API_CALL OgaGeneratorParamsSetInputIDs(OgaGeneratorParams* params,
+                                                                 const int32_t* tokens,
+                                                                 size_t count, size_t row_length,
+                                                                 size_t batch_size);
+// Copies the rows, and pads the shorter ones on the right.
+OGA_EXPORT OgaResult* OGA_API_CALL
+OgaGeneratorParamsSetInputSequences(OgaGeneratorParams* params, const OgaSequences* sequences);
+// OgaGenerator_SetModelInput, for each generator that is made from `params`.
+OGA_EXPORT OgaResult* OGA_API_CALL OgaGeneratorParamsSetModelInput(OgaGeneratorParams* params,
+                                                                   const char* name,
+                                                                   OgaTensor* tensor);
+// "input_ids" becomes the prompt, and the other tensors become model inputs.
+OGA_EXPORT OgaResult* OGA_API_CALL OgaGeneratorParamsSetInputs(OgaGeneratorParams* params,
+                                                               const OgaNamedTensors* tensors);
+// Succeeds and does nothing, as in GenAI on a CPU.
+OGA_EXPORT OgaResult* OGA_API_CALL OgaGeneratorParamsTryGraphCaptureWithMaxBatchSize(
+    OgaGeneratorParams* params, int32_t max_batch_size);
+// Runs the model now if the next pick would. Optional and repeatable, on any generator.
+OGA_EXPORT OgaResult* OGA_API_CALL OgaGenerator_ComputeLogits(OgaGenerator* generator);
+// Generates to the end. Gives batch_size * num_return_sequences rows, each with its prompt.
+OGA_EXPORT OgaResult* OGA_API_CALL OgaGenerate(const OgaModel* model,
+                                               const OgaGeneratorParams* params,
+                                               OgaSequences** out);
 
 // ---- Tokenizer ----
 
@@ -296,7 +364,6 @@ OGA_EXPORT OgaResult* OGA_API_CALL OgaNamedTensorsGetNames(const OgaNamedTensors
 // Everything from here on is exported so that programs built against GenAI load. Each returns the
 // error "<function> is not supported yet", or 0, false or null where it has no result.
 
-typedef struct OgaRuntimeSettings OgaRuntimeSettings;
 typedef struct OgaAdapters OgaAdapters;
 typedef struct OgaImages OgaImages;
 typedef struct OgaAudios OgaAudios;
@@ -345,7 +412,7 @@ enum {
   OgaEngineEventFlag_Retryable = 16,
 };
 
-// Execution providers: their libraries, model packages, device filters and native handles.
+// Execution providers: their libraries, model packages and device filters.
 OGA_EXPORT void OGA_API_CALL OgaRegisterExecutionProviderLibrary(const char* name,
                                                                  const char* path);
 OGA_EXPORT void OGA_API_CALL OgaUnregisterExecutionProviderLibrary(const char* name);
@@ -364,29 +431,6 @@ OGA_EXPORT OgaResult* OGA_API_CALL
 OgaConfigClearDecoderProviderOptionsHardwareDeviceId(OgaConfig* config, const char* provider);
 OGA_EXPORT OgaResult* OGA_API_CALL
 OgaConfigClearDecoderProviderOptionsHardwareVendorId(OgaConfig* config, const char* provider);
-OGA_EXPORT OgaResult* OGA_API_CALL OgaCreateRuntimeSettings(OgaRuntimeSettings** out);
-OGA_EXPORT void OGA_API_CALL OgaDestroyRuntimeSettings(OgaRuntimeSettings* settings);
-OGA_EXPORT OgaResult* OGA_API_CALL OgaRuntimeSettingsSetHandle(OgaRuntimeSettings* settings,
-                                                               const char* name, void* handle);
-OGA_EXPORT OgaResult* OGA_API_CALL OgaCreateModelWithRuntimeSettings(
-    const char* path, const OgaRuntimeSettings* settings, OgaModel** out);
-
-// Model files that are held in memory.
-OGA_EXPORT OgaResult* OGA_API_CALL OgaConfigAddModelData(OgaConfig* config, const char* filename,
-                                                         const void* data, size_t size);
-OGA_EXPORT OgaResult* OGA_API_CALL OgaConfigRemoveModelData(OgaConfig* config,
-                                                            const char* filename);
-
-// The graph's own inputs, outputs and state.
-OGA_EXPORT OgaResult* OGA_API_CALL OgaGenerator_GetInput(const OgaGenerator* generator,
-                                                         const char* name, OgaTensor** out);
-OGA_EXPORT OgaResult* OGA_API_CALL OgaGenerator_GetOutput(const OgaGenerator* generator,
-                                                          const char* name, OgaTensor** out);
-OGA_EXPORT OgaResult* OGA_API_CALL OgaGenerator_SetModelInput(OgaGenerator* generator,
-                                                              const char* name, OgaTensor* tensor);
-OGA_EXPORT OgaResult* OGA_API_CALL OgaGenerator_SetHiddenStates(OgaGenerator* generator,
-                                                                OgaTensor* states);
-OGA_EXPORT OgaResult* OGA_API_CALL OgaGenerator_SnapshotState(OgaGenerator* generator);
 
 // Output that follows a JSON schema, a regular expression or a grammar.
 OGA_EXPORT OgaResult* OGA_API_CALL OgaGeneratorParamsSetGuidance(OgaGeneratorParams* params,
@@ -403,6 +447,8 @@ OGA_EXPORT OgaResult* OGA_API_CALL OgaSetActiveAdapter(OgaGenerator* generator,
                                                        OgaAdapters* adapters, const char* name);
 
 // Images and audio.
+OGA_EXPORT OgaResult* OGA_API_CALL
+OgaGeneratorParamsSetWhisperInputFeatures(OgaGeneratorParams* params, OgaTensor* features);
 OGA_EXPORT OgaResult* OGA_API_CALL OgaLoadImage(const char* path, OgaImages** out);
 OGA_EXPORT OgaResult* OGA_API_CALL OgaLoadImages(const OgaStringArray* paths, OgaImages** out);
 OGA_EXPORT OgaResult* OGA_API_CALL OgaLoadImagesFromBuffers(const void** buffers,

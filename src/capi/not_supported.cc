@@ -51,6 +51,7 @@ FAILS(OgaLoadAdapter, OgaAdapters*, const char*, const char*)
 FAILS(OgaUnloadAdapter, OgaAdapters*, const char*)
 FAILS(OgaSetActiveAdapter, OgaGenerator*, OgaAdapters*, const char*)
 
+FAILS(OgaGeneratorParamsSetWhisperInputFeatures, OgaGeneratorParams*, OgaTensor*)
 FAILS(OgaLoadImage, const char*, OgaImages**)
 FAILS(OgaLoadImages, const OgaStringArray*, OgaImages**)
 FAILS(OgaLoadImagesFromBuffers, const void**, const size_t*, size_t, OgaImages**)
