@@ -57,6 +57,16 @@ size_t count_bytes(ElementType type, std::span<const int64_t> shape) {
 
 }  // namespace
 
+std::string_view name_of(ElementType type) { return info(type).name; }
+
+size_t size_of(ElementType type) { return info(type).bytes; }
+
+std::string describe_shape(std::span<const int64_t> shape) {
+  std::string text = "[";
+  for (const int64_t length : shape) text += (text.size() > 1 ? ", " : "") + std::to_string(length);
+  return text + "]";
+}
+
 Tensor::Tensor(ElementType type, std::vector<int64_t> shape, void* data)
     : type_(type),
       shape_(std::move(shape)),

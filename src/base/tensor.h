@@ -6,6 +6,7 @@
 #include <memory>
 #include <span>
 #include <string>
+#include <string_view>
 #include <vector>
 
 namespace tokenmill {
@@ -31,6 +32,13 @@ enum class ElementType {
   kBfloat16,
 };
 
+// Such as "float32". Both fail on a number that is no type.
+std::string_view name_of(ElementType type);
+size_t size_of(ElementType type);  // 0 for those with no fixed size
+
+// Such as "[1, 4]".
+std::string describe_shape(std::span<const int64_t> shape);
+
 // A dense, row-major array, as callers hand them in and get them back.
 class Tensor {
  public:
@@ -48,6 +56,7 @@ class Tensor {
   // These fail if the tensor holds another type.
   std::span<float> floats() const { return elements<float>(ElementType::kFloat32); }
   std::span<int32_t> int32s() const { return elements<int32_t>(ElementType::kInt32); }
+  std::span<int64_t> int64s() const { return elements<int64_t>(ElementType::kInt64); }
 
  private:
   template <class T>
