@@ -1,5 +1,6 @@
 #include "cli/input.h"
 
+#include <cerrno>
 #include <cstdio>
 
 #include "base/error.h"
@@ -21,7 +22,8 @@ std::string read_until(int last) {
     if (c == last) break;
     text += static_cast<char>(c);
   }
-  if (std::ferror(stdin) != 0) fail("cannot read standard input");
+  // nohup, and parents that close the stream, leave one that is as good as empty.
+  if (std::ferror(stdin) != 0 && errno != EBADF) fail("cannot read standard input");
   if (text.starts_with("\xEF\xBB\xBF")) text.erase(0, 3);
   while (text.ends_with('\n')) text.pop_back();
   return text;
@@ -33,7 +35,7 @@ std::string read_all_input() { return read_until(EOF); }
 
 std::optional<std::string> read_input_line() {
   std::string line = read_until('\n');
-  if (line.empty() && std::feof(stdin) != 0) return std::nullopt;
+  if (line.empty() && (std::feof(stdin) != 0 || std::ferror(stdin) != 0)) return std::nullopt;
   return line;
 }
 

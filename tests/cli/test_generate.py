@@ -4,6 +4,7 @@ import json
 import os
 import pty
 import re
+import select
 import signal
 from pathlib import Path
 
@@ -11,7 +12,15 @@ import pytest
 from tokenizers import Tokenizer
 
 from support import fixtures
-from support.command import TIMEOUT, error_of, output_of, read_until, started, tokenmill
+from support.command import (
+    TIMEOUT,
+    environment,
+    error_of,
+    output_of,
+    read_until,
+    started,
+    tokenmill,
+)
 from support.mock_hub import REPOSITORY
 
 CONTEXT = 1024
@@ -46,8 +55,9 @@ def token_count(model, text):
     return len(Tokenizer.from_file(str(model / "tokenizer.json")).encode(text).ids)
 
 
-def test_a_real_model_answers_on_standard_output_alone():
-    result = tokenmill("run", "-m", fixtures.hub_checkpoint(), "What is the capital of France?")
+def test_a_model_that_huggingface_hub_downloaded_answers_on_standard_output_alone():
+    env = environment(HF_HUB_CACHE=fixtures.hub_checkpoint().parents[2])
+    result = tokenmill("run", "-m", fixtures.SMALL, "What is the capital of France?", env=env)
     assert result.stdout.startswith("The capital of France is Paris.")
     assert "<|" not in result.stdout and "tokens/s" not in result.stdout
     assert re.fullmatch(r"\[prompt: 37 tokens at .*; reply: .* tokens/s\]\n", result.stderr)
@@ -85,6 +95,15 @@ def test_an_idle_pipe_is_not_waited_for(tiny):
     with started("run", "-m", tiny, "--max-tokens", 1, "Hi") as process:
         assert process.wait(TIMEOUT) == 0
         assert b"Nothing came on standard input" in process.stderr.read()
+
+
+@pytest.mark.parametrize("arguments", [["run", "Hi"], ["chat"]])
+def test_the_unreadable_input_that_nohup_leaves_is_empty(tiny, arguments):
+    with (
+        Path(os.devnull).open("w") as unreadable,
+        started(*arguments, "-m", tiny, "--max-tokens", 1, stdin=unreadable) as process,
+    ):
+        assert process.wait(TIMEOUT) == 0
 
 
 def test_temperature_and_seed_sample(tiny):
@@ -190,13 +209,29 @@ def test_chat_goes_on_after_a_message_that_does_not_fit(tiny):
     assert (result.returncode, result.stdout) == (1, run(tiny, "Hi"))
 
 
-def test_ctrl_c_stops_the_reply_and_ctrl_d_the_chat(tiny, tmp_path):
-    def lengthen(config):
-        config["max_position_embeddings"] = 100_000
+@pytest.fixture
+def long_winded(tiny, tmp_path):
+    """A model whose context takes far longer to fill than a signal takes to arrive."""
+    return variant(tiny, tmp_path, "config.json", lambda c: c.update(max_position_embeddings=10**5))
 
+
+def test_ctrl_c_in_a_long_prefill_drops_the_message(long_winded):
+    with started("chat", long_winded, "--max-tokens", 6) as process:
+        errors = process.stderr.fileno()
+        process.stdin.write(b"Hi\n")
+        read_until(errors, b"]\n")
+        process.stdin.write(b" a" * 90_000 + b"\n")
+        while not select.select([errors], [], [], 0.5)[0]:
+            process.send_signal(signal.SIGINT)
+        assert re.match(r"\[prompt: 0 tokens.*interrupted", read_until(errors, b"]\n"))
+        output = process.communicate(b"And then?\n", TIMEOUT)[0].decode()
+    undisturbed = output_of("chat", long_winded, "--max-tokens", 6, piped="Hi\nAnd then?")
+    assert output.split() == undisturbed.split()
+
+
+def test_ctrl_c_stops_the_reply_and_ctrl_d_the_chat(long_winded):
     keyboard, terminal = pty.openpty()
-    model = variant(tiny, tmp_path, "config.json", lengthen)
-    with started("chat", model, stdin=terminal) as process:
+    with started("chat", long_winded, stdin=terminal) as process:
         errors = process.stderr.fileno()
         read_until(errors, b"> ")
         process.send_signal(signal.SIGINT)

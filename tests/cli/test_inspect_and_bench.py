@@ -44,7 +44,7 @@ def test_inspect_says_why_no_backend_takes_a_model(tiny, tmp_path):
 
 
 def test_a_genai_folder_keeps_its_own_weights(tiny):
-    folder = fixtures.genai_folder(tiny, "int4")
+    folder = fixtures.genai_folder(tiny, "fp32")
     assert inspect(folder)["format"] == "genai"
     assert "weights" in error_of("run", "-m", folder, "--weights", "int8", "Hi")
 

@@ -96,7 +96,7 @@ fs::path pull_model(const HubName& name, const std::vector<std::string>& files) 
 }
 
 fs::path find_or_pull_model(const std::string& folder_or_hub_name) {
-  const fs::path path(folder_or_hub_name);
+  fs::path path(folder_or_hub_name);
   if (fs::is_directory(path)) return path;
   if (fs::exists(path)) fail("{} is a file: name the model's folder", path.string());
   const auto name = HubName::parse(folder_or_hub_name);

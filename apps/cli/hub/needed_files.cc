@@ -68,7 +68,7 @@ class Selection {
     for (const auto& item : part.items()) {
       const Json& value = item.value();
       if (value.is_structured()) add_graphs(value);
-      if (!value.is_string() || value == "") continue;
+      if (!value.is_string() || value.get<std::string>().empty()) continue;
       if (item.key() == "filename") add_graph(value);
       if (item.key().ends_with("_filename")) add_if_present(value);
     }

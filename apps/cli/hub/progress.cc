@@ -31,7 +31,8 @@ Progress::~Progress() {
 
 void Progress::update(uint64_t done) {
   const bool due = since_shown_.seconds() >= (terminal_ ? kSecondsPerBar : kSecondsPerLine);
-  if (!due && !(terminal_ && done == total_)) return;
+  const bool bar_is_full = terminal_ && done == total_;
+  if (!due && !bar_is_full) return;
   since_shown_ = {};
   done_at_start_ = std::min(done_at_start_, done);  // the server may have started over
   const double share =

@@ -74,13 +74,14 @@ void Remote::get(HttpRequest request) {
   try {
     http_.get(request);
   } catch (const HttpError& error) {
-    // The hub hides whether a private model exists, so these statuses do not tell the cases apart.
-    if (error.status() != 401 && error.status() != 403 && error.status() != 404) throw;
-    if (error.status() == 404 && !commit_.empty()) throw;
-    const char* advice = token_.empty() ? "set HF_TOKEN to a token that may read it"
-                                        : "the token that was sent may not read it";
+    // The hub hides whether a private model exists, so the status does not tell the cases apart.
+    const bool model_found = !commit_.empty();
+    const bool refused = error.status() == 401 || error.status() == 403;
+    if (!refused && (error.status() != 404 || model_found)) throw;
+    const char* advice =
+        token_.empty() ? "needs a token in HF_TOKEN" : "the token has no access to it";
     fail("{}: {} {}, or it is gated or private and {}", error.what(), repository_,
-         commit_.empty() ? "does not exist" : "is blocked", advice);
+         model_found ? "is blocked" : "does not exist", advice);
   }
 }
 
