@@ -1,12 +1,19 @@
 #pragma once
 
+#include <cstddef>
+#include <string>
+
 #include "model/config.h"
 #include "model/signature.h"
 
 namespace tokenmill {
 
-// The inputs and outputs of a GenAI folder's decoder graph. For a checkpoint, those that GenAI's
-// model builder would give it for the CPU.
+// The inputs and outputs of a GenAI folder's decoder graph, less the inputs that have a default
+// value. It skips the nodes, so it is quick and takes any ONNX graph. For a checkpoint, those that
+// GenAI's model builder would give it for the CPU.
 Signature read_signature(const Config& config);
+
+// A name such as "present.%d.key", for one layer.
+std::string name_for_layer(std::string pattern, size_t layer);
 
 }  // namespace tokenmill
