@@ -21,6 +21,11 @@ if(TOKENMILL_SANITIZE)
   add_link_options(-fsanitize=${TOKENMILL_SANITIZE})
 endif()
 
+# For modules with hot loops: at -O2 GCC vectorises none whose length it does not know.
+if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU" AND NOT CMAKE_DISABLE_PRECOMPILE_HEADERS)
+  set(TOKENMILL_VECTORISE -fvect-cost-model=dynamic)
+endif()
+
 # Parsing these takes longer than compiling most of our files, so it is done once.
 set(TOKENMILL_COMMON_HEADERS <algorithm> <filesystem> <format> <functional> <map> <memory> <mutex>
                              <optional> <span> <string> <vector>)

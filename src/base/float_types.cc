@@ -9,7 +9,7 @@ constexpr uint32_t kInfinity = 0x7F800000;
 constexpr uint32_t kExponentBiasGap = (127 - 15) << 23;
 
 template <class Narrow>
-void widen_each(const std::byte* from, size_t count, float* to) {
+void widen_each(const std::byte* __restrict from, size_t count, float* __restrict to) {
   for (size_t i = 0; i < count; ++i) {
     Narrow value;
     std::memcpy(&value, from + i * sizeof value, sizeof value);
@@ -18,7 +18,7 @@ void widen_each(const std::byte* from, size_t count, float* to) {
 }
 
 template <class Narrow>
-void narrow_each(const float* from, size_t count, std::byte* to) {
+void narrow_each(const float* __restrict from, size_t count, std::byte* __restrict to) {
   for (size_t i = 0; i < count; ++i) {
     const Narrow value = Narrow::from(from[i]);
     std::memcpy(to + i * sizeof value, &value, sizeof value);

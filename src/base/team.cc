@@ -5,7 +5,7 @@
 #include <cstdint>
 #include <exception>
 #include <memory>
-#include <optional>
+
 #include <stdexcept>
 #include <thread>
 #include <utility>
@@ -96,19 +96,25 @@ class ThreadPool {
   }
 
  private:
+  struct Claim {
+    size_t first = 0;
+    size_t end = 0;
+  };
+
   struct alignas(kCacheLine) Share {
     std::atomic<Unclaimed> unclaimed{};
     std::atomic<uint32_t> loops = 0;
     std::atomic<bool> asleep = false;
 
-    std::optional<size_t> claim(size_t worker) {
+    // A quarter of what is left: few claims, each of which stalls the core, and a fine finish.
+    Claim claim(size_t worker) {
       Unclaimed seen = unclaimed.load(std::memory_order_relaxed);
       while (seen.next < seen.end && worker < seen.team_size) {
         Unclaimed rest = seen;
-        ++rest.next;
-        if (unclaimed.compare_exchange_weak(seen, rest)) return size_t{seen.next};
+        rest.next += (seen.end - seen.next + 3) / 4;
+        if (unclaimed.compare_exchange_weak(seen, rest)) return {seen.next, rest.next};
       }
-      return std::nullopt;
+      return {};
     }
   };
 
@@ -134,13 +140,14 @@ class ThreadPool {
     size_t finished = 0;
     for (size_t offset = 0; offset < size; ++offset) {
       Share& share = shares_[(worker + offset) % size];
-      while (const std::optional<size_t> index = share.claim(worker)) {
+      for (Claim claim = share.claim(worker); claim.first < claim.end;
+           claim = share.claim(worker)) {
         try {
-          call_(task_, *index, worker);
+          for (size_t index = claim.first; index < claim.end; ++index) call_(task_, index, worker);
         } catch (...) {
           if (!failed_.exchange(true)) failure_ = std::current_exception();
         }
-        ++finished;
+        finished += claim.end - claim.first;
       }
     }
     if (finished > 0) unfinished_ -= finished;

@@ -1,2 +1,2 @@
 tokenmill_module(decode tokenmill_model)
-target_compile_options(tokenmill_decode PRIVATE -fvect-cost-model=dynamic)
+target_compile_options(tokenmill_decode PRIVATE ${TOKENMILL_VECTORISE})

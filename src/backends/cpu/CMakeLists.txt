@@ -22,5 +22,4 @@ tokenmill_module(cpu tokenmill_model ${kernels})
 get_target_property(sources tokenmill_cpu SOURCES)
 list(FILTER sources EXCLUDE REGEX "/cpu/kernels/")
 set_property(TARGET tokenmill_cpu PROPERTY SOURCES ${sources})
-# At -O2 GCC vectorises no loop whose length it does not know.
-target_compile_options(tokenmill_cpu PRIVATE -fvect-cost-model=dynamic)
+target_compile_options(tokenmill_cpu PRIVATE ${TOKENMILL_VECTORISE})

@@ -9,13 +9,15 @@ namespace tokenmill::cpu {
 // sums[token][output] = inputs[token] . weights[output], for some consecutive panels.
 template <class Input>
 struct Product {
-  const std::byte* weights;
-  PanelFormat format;
+  const std::byte* weights;  // the whole matrix
+  const PanelFormat& format;
+  size_t first_panel;
   size_t panels;
   size_t blocks;
   const Input* inputs;  // floats are [token][blocks * kBlock]
   size_t tokens;
-  float* sums;  // [token][panels * format.outputs]
+  bool few_tokens;  // whether the step has no more than kFewTokens, and so small tiles
+  float* sums;      // [token][panels * format.outputs]
 };
 
 // The queries that share one KV head, against one span of its positions.

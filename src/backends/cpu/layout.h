@@ -11,30 +11,35 @@ namespace tokenmill::cpu {
 // Inputs that share a scale. Every width is padded with zeros to a multiple of it.
 inline constexpr size_t kBlock = 32;
 
+// One core reads memory a quarter faster from four places at once than from one (Zen 3), and
+// decode does little else.
+inline constexpr size_t kStreams = 4;
+
 // Weights are cut into panels of two vectors' worth of outputs. A lane is an output, so sums never
-// cross lanes, and a panel is one run of memory, block after block. A block holds:
-//   floats     [input][output] values
-//   quantised  [word][output] codes, four bytes each; then [output] scales; then, if there are
-//              any, [output] zero points as int8 distances from the middle code
+// cross lanes. A panel's block of inputs is cut into slices:
+//   floats     a slice for each input: [output] values
+//   quantised  a slice for each word of four bytes: [output] words
 // Byte j of word w is input 4w + j in 8 bits. In 4 bits its low half is input 8w + j and its high
 // half 8w + 4 + j, so that a mask and a shift each give four consecutive inputs.
+//
+// Slices are dealt out in turn to the streams, each of which is [panel][block][slice]. A last
+// stream has each quantised block's [output] scales and then, if there are any, its [output] zero
+// points, as int8 distances from the middle code.
 struct PanelFormat {
   size_t outputs;
   int bits;        // 0 for floats
   FloatType type;  // of the values, or of the scales
   bool has_zero_points;
-  // Offsets within a block, and its size.
-  size_t scales_at;
-  size_t zero_points_at;
-  size_t block_bytes;
+  size_t slice_bytes;
+  size_t run_bytes;      // of a block, in each stream of slices
+  size_t scaling_bytes;  // of a block, in the last stream
+  size_t stream_bytes;   // from one stream to the next
 };
 
-constexpr PanelFormat panel_format(size_t outputs, int bits, FloatType type, bool has_zero_points) {
-  const size_t scales_at = outputs * kBlock * (bits == 0 ? size_of(type) * 8 : bits) / 8;
-  const size_t zero_points_at = scales_at + (bits == 0 ? 0 : outputs * size_of(type));
-  const size_t block_bytes = zero_points_at + (has_zero_points ? outputs : 0);
-  return {outputs, bits, type, has_zero_points, scales_at, zero_points_at, block_bytes};
-}
+// Up to kFewTokens, as in decode, tiles read the packed weights as they are, and are small enough
+// to leave registers for that. For more tokens, unpacking the weights once pays.
+inline constexpr size_t kFewTokens = 12;
+inline constexpr size_t kSmallTileTokens = 4;
 
 // One token's block of inputs, rounded to int8. Tokens are grouped in tiles, and a tile is
 // [block][token], the order in which a kernel reads it. The last tile may have fewer tokens.

@@ -28,37 +28,48 @@ void scatter(const void* items, size_t count, std::byte* to, size_t stride) {
 // Packs one strip at a time, through buffers that it keeps.
 class StripPacker {
  public:
-  StripPacker(const Matrix& source, const PackedLinear& packed)
-      : source_(source), format_(packed.format), blocks_(packed.blocks) {}
+  StripPacker(const Matrix& source, const PackedLinear& packed, std::byte* memory)
+      : source_(source), format_(packed.format), blocks_(packed.blocks), memory_(memory) {}
 
-  void pack(size_t first_row, size_t rows, std::byte* strip) {
+  void pack(size_t first_row, size_t rows, size_t strip) {
     format_.bits == 0 ? pack_floats(first_row, rows, strip) : pack_codes(first_row, rows, strip);
   }
 
  private:
-  std::byte* panel_of(size_t row, std::byte* strip) const {
-    return strip + row / format_.outputs * blocks_ * format_.block_bytes;
-  }
+  // The index, within a stream, of the first block of the panel that has this output.
+  size_t first_block(size_t output) const { return output / format_.outputs * blocks_; }
 
-  void scatter_floats(const float* values, size_t count, std::byte* to, size_t stride) {
-    if (format_.type == FloatType::kFloat32) return scatter<4>(values, count, to, stride);
-    narrowed_.resize(count * 2);
-    narrow(format_.type, values, count, narrowed_.data());
-    scatter<2>(narrowed_.data(), count, to, stride);
-  }
-
-  void pack_floats(size_t first_row, size_t rows, std::byte* strip) {
-    const size_t columns = source_.columns();
-    const size_t size = size_of(format_.type);
-    floats_.resize(rows * columns);
-    source_.read_floats(first_row, rows, floats_.data());
-    for (size_t row = 0; row < rows; ++row) {
-      scatter_floats(&floats_[row * columns], columns,
-                     panel_of(row, strip) + row % format_.outputs * size, format_.outputs * size);
+  // Puts an output's items, of which the first `count` are given, each in its slice.
+  template <size_t Size>
+  void deal(const void* items, size_t count, size_t output) const {
+    const PanelFormat format = format_;
+    const auto* from = static_cast<const std::byte*>(items);
+    std::byte* to =
+        memory_ + first_block(output) * format.run_bytes + output % format.outputs * Size;
+    for (size_t i = 0; i < count; ++i) {
+      std::memcpy(to + i % kStreams * format.stream_bytes + i / kStreams * format.slice_bytes,
+                  from + i * Size, Size);
     }
   }
 
-  void pack_codes(size_t first_row, size_t rows, std::byte* strip) {
+  const std::byte* narrowed(const float* values, size_t count) {
+    narrowed_.resize(count * size_of(format_.type));
+    narrow(format_.type, values, count, narrowed_.data());
+    return narrowed_.data();
+  }
+
+  void pack_floats(size_t first_row, size_t rows, size_t strip) {
+    const size_t columns = source_.columns();
+    floats_.resize(rows * columns);
+    source_.read_floats(first_row, rows, floats_.data());
+    for (size_t row = 0; row < rows; ++row) {
+      const std::byte* values = narrowed(&floats_[row * columns], columns);
+      format_.type == FloatType::kFloat32 ? deal<4>(values, columns, strip * kBlock + row)
+                                          : deal<2>(values, columns, strip * kBlock + row);
+    }
+  }
+
+  void pack_codes(size_t first_row, size_t rows, size_t strip) {
     const size_t row_words = source_.code_bytes_per_row() / 4;
     const size_t row_scales = source_.blocks_per_row();
     words_.resize(rows * row_words);
@@ -67,32 +78,30 @@ class StripPacker {
     source_.read_blocks(
         first_row, rows,
         {reinterpret_cast<uint8_t*>(words_.data()), floats_.data(), zero_points_.data()});
-    if (format_.bits == 4) std::ranges::transform(words_, words_.begin(), interleave_halves);
+    if (format_.bits == 4) {
+      for (uint32_t& word : words_) word = interleave_halves(word);
+    }
     for (size_t row = 0; row < rows; ++row) {
-      std::byte* const panel = panel_of(row, strip);
-      const size_t output = row % format_.outputs;
-      const uint32_t* words = &words_[row * row_words];
-      for (size_t block = 0; block < blocks_; ++block) {
-        std::byte* to = panel + block * format_.block_bytes + output * 4;
-        for (int word = 0; word < format_.bits; word += 4, words += 4, to += format_.outputs * 16) {
-          scatter<4>(words, 4, to, format_.outputs * 4);
-        }
-      }
-      pack_scales(row * row_scales, panel, output);
+      deal<4>(&words_[row * row_words], blocks_ * format_.bits, strip * kBlock + row);
+      pack_scaling(row * row_scales, strip * kBlock + row);
     }
   }
 
   // A source's block may be several of ours, and then each gets a copy of its scale.
-  void pack_scales(size_t first, std::byte* panel, size_t output) {
+  void pack_scaling(size_t first, size_t output) {
     const size_t copies = source_.form().block_size / kBlock;
-    const size_t stride = copies * format_.block_bytes;
-    for (size_t copy = 0; copy < std::min(copies, blocks_); ++copy, panel += format_.block_bytes) {
+    const size_t size = size_of(format_.type);
+    const size_t lane = output % format_.outputs;
+    const size_t stride = copies * format_.scaling_bytes;
+    const std::byte* scales = narrowed(&floats_[first], source_.blocks_per_row());
+    std::byte* to =
+        memory_ + kStreams * format_.stream_bytes + first_block(output) * format_.scaling_bytes;
+    for (size_t copy = 0; copy < std::min(copies, blocks_); ++copy, to += format_.scaling_bytes) {
       const size_t count = ceil_div(blocks_ - copy, copies);
-      scatter_floats(&floats_[first], count,
-                     panel + format_.scales_at + output * size_of(format_.type), stride);
+      (size == 4 ? scatter<4> : scatter<2>)(scales, count, to + lane * size, stride);
       for (size_t i = 0; format_.has_zero_points && i < count; ++i) {
         const int distance = zero_points_[first + i] - (1 << (format_.bits - 1));
-        panel[i * stride + format_.zero_points_at + output] = static_cast<std::byte>(distance);
+        to[i * stride + format_.outputs * size + lane] = static_cast<std::byte>(distance);
       }
     }
   }
@@ -100,11 +109,24 @@ class StripPacker {
   const Matrix& source_;
   PanelFormat format_;
   size_t blocks_;
+  std::byte* memory_;
   std::vector<float> floats_;
   std::vector<std::byte> narrowed_;
   std::vector<uint32_t> words_;
   std::vector<uint8_t> zero_points_;
 };
+
+PanelFormat panel_format(const WeightForm& form, FloatType type, size_t outputs, size_t blocks) {
+  const size_t slices = form.quantised() ? form.bits * kBlock / 32 : kBlock;
+  const size_t slice_bytes = outputs * (form.quantised() ? 4 : size_of(type));
+  const size_t run_bytes = slices / kStreams * slice_bytes;
+  const size_t scaling_bytes =
+      form.quantised() ? outputs * (size_of(type) + form.has_zero_points) : 0;
+  // Streams a multiple of 4 KB apart would compete for the same sets of the cache.
+  const size_t stream_bytes = round_up(blocks * run_bytes, 4096) + 4096 / kStreams;
+  return {outputs,     form.bits, type,          form.has_zero_points,
+          slice_bytes, run_bytes, scaling_bytes, stream_bytes};
+}
 
 size_t halves(StripOrder order) { return order == StripOrder::kGated ? 2 : 1; }
 
@@ -115,12 +137,12 @@ FloatType stored_type(const Matrix& matrix) {
 }
 
 PackedLinear lay_out(const Matrix& matrix, StripOrder order, FloatType type, size_t panel_outputs) {
-  const WeightForm& form = matrix.form();
   PackedLinear packed;
-  packed.format = panel_format(panel_outputs, form.bits, type, form.has_zero_points);
   packed.outputs = matrix.rows() / halves(order);
   packed.strips = ceil_div(packed.outputs, kBlock) * halves(order);
   packed.blocks = ceil_div(matrix.columns(), kBlock);
+  const size_t panels = packed.strips * kBlock / panel_outputs;
+  packed.format = panel_format(matrix.form(), type, panel_outputs, panels * packed.blocks);
   return packed;
 }
 
@@ -130,12 +152,12 @@ PackedLinear pack(const Linear& source, StripOrder order, size_t panel_outputs, 
   PackedLinear packed = lay_out(matrix, order, stored_type(matrix), panel_outputs);
   packed.weights = zeroed;
   if (!source.bias.empty()) packed.bias.resize(packed.strips * kBlock);
-  std::vector<StripPacker> packers(team.size(), StripPacker(matrix, packed));
+  std::vector<StripPacker> packers(team.size(), StripPacker(matrix, packed, zeroed));
   team.for_each(packed.strips, [&](size_t strip, size_t worker) {
     const size_t first_output = strip / halves(order) * kBlock;
     const size_t first_row = strip % halves(order) * packed.outputs + first_output;
     const size_t rows = std::min(kBlock, packed.outputs - first_output);
-    packers[worker].pack(first_row, rows, zeroed + strip * packed.strip_bytes());
+    packers[worker].pack(first_row, rows, strip);
     if (!source.bias.empty()) {
       std::copy_n(&source.bias[first_row], rows, &packed.bias[strip * kBlock]);
     }

@@ -26,8 +26,10 @@ struct PackedLinear {
   bool int8_activations = false;
   std::vector<float> bias;  // empty, or [strip][kBlock]
 
-  size_t strip_bytes() const { return kBlock / format.outputs * blocks * format.block_bytes; }
-  size_t bytes() const { return strips * strip_bytes(); }
+  size_t bytes() const {
+    const size_t panels = strips * kBlock / format.outputs;
+    return kStreams * format.stream_bytes + panels * blocks * format.scaling_bytes;
+  }
 };
 
 // The sizes and format that `matrix` packs to, with its values or scales stored as `type`.

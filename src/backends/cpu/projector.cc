@@ -5,9 +5,22 @@
 #include "base/arithmetic.h"
 
 namespace tokenmill::cpu {
+namespace {
+
+// A strip of each token's row is two cache lines in a page of its own, which no hardware foresees.
+constexpr size_t kRowsAhead = 8;
+
+void prefetch_strip(const float* strip) {
+  __builtin_prefetch(strip, 1);
+  __builtin_prefetch(strip + kBlock / 2, 1);
+}
+
+}  // namespace
 
 ProjectionInput::ProjectionInput(const Kernels& kernels, size_t max_width)
-    : kernels_(kernels), memory_(kMaxStepTokens, max_width) {}
+    : kernels_(kernels),
+      strip_panels_(kBlock / kernels.panel_outputs),
+      memory_(kMaxStepTokens, max_width) {}
 
 void ProjectionInput::reset(const PackedLinear& reader, size_t tokens) {
   reader_ = &reader;
@@ -25,25 +38,26 @@ void ProjectionInput::write(size_t token, size_t first_block, size_t blocks,
                 memory_[0] + (token * reader_->blocks + first_block) * kBlock);
     return;
   }
-  const size_t within_tile = token % kernels_.tile_tokens;
+  const size_t within_tile = token % tile_tokens();
   const size_t tile_start = token - within_tile;
-  const size_t tile_tokens = std::min(kernels_.tile_tokens, tokens_ - tile_start);
-  kernels_.quantise(values, blocks, tile_at(tile_start) + first_block * tile_tokens + within_tile,
-                    tile_tokens);
+  const size_t stride = std::min(tile_tokens(), tokens_ - tile_start);
+  kernels_.quantise(values, blocks, tile_at(tile_start) + first_block * stride + within_tile,
+                    stride);
 }
 
 void ProjectionInput::multiply(size_t first_strip, size_t strips, size_t first_token, size_t tokens,
                                float* sums) const {
   const PackedLinear& linear = *reader_;
-  const std::byte* weights = linear.weights + first_strip * linear.strip_bytes();
   const size_t outputs = strips * kBlock;
-  const size_t panels = outputs / linear.format.outputs;
+  const size_t first_panel = first_strip * strip_panels_;
+  const size_t panels = strips * strip_panels_;
   if (linear.int8_activations) {
-    kernels_.multiply_int8(
-        {weights, linear.format, panels, linear.blocks, tile_at(first_token), tokens, sums});
+    kernels_.multiply_int8({linear.weights, linear.format, first_panel, panels, linear.blocks,
+                            tile_at(first_token), tokens, few_tokens(), sums});
   } else {
-    const float* inputs = memory_[0] + first_token * linear.blocks * kBlock;
-    kernels_.multiply_floats({weights, linear.format, panels, linear.blocks, inputs, tokens, sums});
+    kernels_.multiply_floats({linear.weights, linear.format, first_panel, panels, linear.blocks,
+                              memory_[0] + first_token * linear.blocks * kBlock, tokens,
+                              few_tokens(), sums});
   }
   if (linear.bias.empty()) return;
   const float* bias = &linear.bias[first_strip * kBlock];
@@ -61,8 +75,9 @@ Projector::Projector(const Shape& shape, const Options& options)
 
 // A tile's tokens share cache lines, so one worker writes them all.
 template <class Write>
-void Projector::for_each_token(Team& team, size_t tokens, const Write& write) {
-  const size_t tile_tokens = kernels_.tile_tokens;
+void Projector::for_each_token(Team& team, const Write& write) {
+  const size_t tokens = input_.tokens();
+  const size_t tile_tokens = input_.tile_tokens();
   team.for_each(ceil_div(tokens, tile_tokens), [&](size_t tile, size_t worker) {
     const size_t end = std::min(tokens, (tile + 1) * tile_tokens);
     for (size_t token = tile * tile_tokens; token < end; ++token) write(token, worker);
@@ -80,7 +95,7 @@ void Projector::project(Team& team, const ProjectionInput& input, size_t strips_
   constexpr size_t kLeastTokens = 48;
   const size_t cuts = ceil_div(kTasksPerWorker * team.size(), columns);
   const size_t tokens_each =
-      round_up(std::max(ceil_div(input.tokens(), cuts), kLeastTokens), kernels_.tile_tokens);
+      round_up(std::max(ceil_div(input.tokens(), cuts), kLeastTokens), input.tile_tokens());
   const size_t parts = ceil_div(input.tokens(), tokens_each);
   team.for_each(columns * parts, [&](size_t task, size_t worker) {
     const size_t column = task / parts;
@@ -90,14 +105,14 @@ void Projector::project(Team& team, const ProjectionInput& input, size_t strips_
     input.multiply(column * strips_each, strips_each, first_token, tokens, sums);
     const size_t first_output = column * kBlock;
     finish(Piece{first_output, std::min(kBlock, linear.outputs - first_output), first_token, tokens,
-                 sums});
+                 few_tokens(), sums});
   });
 }
 
 void Projector::normalise(Team& team, const Rows& x, size_t tokens, const Norm& norm,
                           const PackedLinear& reader) {
   input_.reset(reader, tokens);
-  for_each_token(team, tokens, [&](size_t token, size_t worker) {
+  for_each_token(team, [&](size_t token, size_t worker) {
     float* normed = worker_rows_[worker];
     kernels_.normalise(x[token], norm.weight.data(), norm.epsilon, hidden_size_, normed);
     input_.write(token, 0, reader.blocks, normed);
@@ -107,8 +122,10 @@ void Projector::normalise(Team& team, const Rows& x, size_t tokens, const Norm& 
 void Projector::accumulate(Team& team, const ProjectionInput& input, const Rows& residual) {
   project(team, input, 1, [&](const Piece& piece) {
     for (size_t token = 0; token < piece.tokens; ++token) {
-      float* row = residual[piece.first_token + token] + piece.first_output;
-      for (size_t i = 0; i < piece.outputs; ++i) row[i] += piece.sums[token * kBlock + i];
+      float* __restrict row = residual[piece.first_token + token] + piece.first_output;
+      const float* __restrict sums = piece.sums + token * kBlock;
+      prefetch_strip(row + kRowsAhead * residual.stride());
+      for (size_t i = 0; i < piece.outputs; ++i) row[i] += sums[i];
     }
   });
 }
@@ -117,9 +134,11 @@ void Projector::normed(Team& team, const Rows& x, const Norm& norm, const Packed
                        std::span<float* const> out) {
   normalise(team, x, out.size(), norm, linear);
   project(team, input_, 1, [&](const Piece& piece) {
-    for (size_t token = 0; token < piece.tokens; ++token) {
-      std::copy_n(piece.sums + token * kBlock, piece.outputs,
-                  out[piece.first_token + token] + piece.first_output);
+    const std::span rows = out.subspan(piece.first_token, piece.tokens);
+    for (size_t token = 0; token < rows.size(); ++token) {
+      if (token + kRowsAhead < rows.size())
+        prefetch_strip(rows[token + kRowsAhead] + piece.first_output);
+      std::copy_n(piece.sums + token * kBlock, piece.outputs, rows[token] + piece.first_output);
     }
   });
 }
@@ -127,7 +146,7 @@ void Projector::normed(Team& team, const Rows& x, const Norm& norm, const Packed
 void Projector::add_to(Team& team, const Rows& residual, size_t tokens, const PackedLinear& linear,
                        const Rows& x) {
   input_.reset(linear, tokens);
-  for_each_token(team, tokens,
+  for_each_token(team,
                  [&](size_t token, size_t) { input_.write(token, 0, linear.blocks, x[token]); });
   accumulate(team, input_, residual);
 }

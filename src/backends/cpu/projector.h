@@ -24,12 +24,15 @@ class ProjectionInput {
 
   const PackedLinear& reader() const { return *reader_; }
   size_t tokens() const { return tokens_; }
+  size_t tile_tokens() const { return few_tokens() ? kSmallTileTokens : kernels_.tile_tokens; }
   size_t bytes() const { return memory_.bytes(); }
 
  private:
+  bool few_tokens() const { return tokens_ <= kFewTokens; }
   ActivationBlock* tile_at(size_t first_token) const;
 
   const Kernels& kernels_;
+  size_t strip_panels_;
   Rows memory_;
   const PackedLinear* reader_ = nullptr;
   size_t tokens_ = 0;
@@ -65,7 +68,7 @@ class Projector {
   };
 
   template <class Write>
-  void for_each_token(Team& team, size_t tokens, const Write& write);
+  void for_each_token(Team& team, const Write& write);
   template <class Finish>
   void project(Team& team, const ProjectionInput& input, size_t strips_each, const Finish& finish);
   void normalise(Team& team, const Rows& x, size_t tokens, const Norm& norm,

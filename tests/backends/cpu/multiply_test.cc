@@ -79,7 +79,7 @@ TEST_EACH_KERNEL_SET(Multiply);
 
 TEST_P(Multiply, MatchesTheReferenceWithTheSameBitsInEveryTile) {
   std::mt19937 random(1);
-  const size_t most_tokens = 2 * kernels().tile_tokens + 1;
+  const size_t most_tokens = kFewTokens + kernels().tile_tokens;
   for (const WeightForm& form : all_forms()) {
     // Either side of a block and a strip, and past the slices that prefill unpacks.
     for (const auto& [rows, columns] : {std::pair{31, 33}, {33, 31}, {64, 160}, {17, 1100}}) {
@@ -94,7 +94,7 @@ TEST_P(Multiply, MatchesTheReferenceWithTheSameBitsInEveryTile) {
       for (size_t token = 0; token < most_tokens; ++token) {
         ASSERT_LT(reference::relative_error(all[token], test.expected(token)), kTolerance);
       }
-      for (size_t tokens = 1; tokens <= kernels().tile_tokens + 4; ++tokens) {
+      for (size_t tokens = 1; tokens < most_tokens; ++tokens) {
         ASSERT_EQ(test.multiply(tokens), std::vector(all.data(), all.data() + tokens)) << tokens;
       }
     }

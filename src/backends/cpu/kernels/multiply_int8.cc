@@ -9,9 +9,6 @@ namespace {
 
 constexpr size_t kQuads = kBlock / 4;
 
-// Up to this many tokens read the packed weights directly. For more, unpacking them once pays.
-constexpr size_t kDirectTokens = 4;
-
 // Narrow sums cannot take 8-bit codes, so those are multiplied as two planes of 4 bits, high first.
 // The planes then use the registers of a tile's two vectors, and a panel takes two passes.
 template <int Bits>
@@ -31,10 +28,7 @@ struct PackedOperands {
   TOKENMILL_INLINE Floats zero_points(size_t vector) const {
     return to_floats(block.zero_points(pass + vector));
   }
-  TOKENMILL_INLINE void advance() {
-    block.prefetch_ahead();
-    block.bytes += block.format.block_bytes;
-  }
+  TOKENMILL_INLINE void advance() { block.advance(); }
 };
 
 struct UnpackedBlock {
@@ -44,7 +38,7 @@ struct UnpackedBlock {
 };
 
 // Blocks unpacked at a time: 20 KB, which stays in L1 while the tokens stream past.
-constexpr size_t kSliceBlocks = 20 * 1024 / sizeof(UnpackedBlock);
+constexpr size_t kUnpackedBlocks = 20 * 1024 / sizeof(UnpackedBlock);
 
 struct UnpackedOperands {
   const UnpackedBlock* block;
@@ -57,7 +51,7 @@ struct UnpackedOperands {
   TOKENMILL_INLINE void advance() { ++block; }
 };
 
-template <int Bits>
+template <int Bits, bool ZeroPoints>
 void unpack(PackedOperands<Bits> packed, size_t blocks, UnpackedBlock* out) {
   for (; blocks > 0; --blocks, ++out, packed.advance()) {
     TOKENMILL_UNROLL
@@ -67,7 +61,7 @@ void unpack(PackedOperands<Bits> packed, size_t blocks, UnpackedBlock* out) {
     }
     for (size_t vector = 0; vector < 2 / kPlanes<Bits>; ++vector) {
       out->scales[vector] = packed.scales(vector);
-      out->zero_points[vector] = packed.zero_points(vector);
+      if constexpr (ZeroPoints) out->zero_points[vector] = packed.zero_points(vector);
     }
   }
 }
@@ -123,28 +117,30 @@ template <int Bits, bool ZeroPoints, size_t Tokens, class Operands>
 
 template <int Bits, bool ZeroPoints>
 void multiply_pass(const Product<ActivationBlock>& product, size_t panel, size_t pass) {
-  const PanelFormat& format = product.format;
   const size_t stride = product.panels * kPanelOutputs;
   float* const sums = product.sums + panel * kPanelOutputs + pass * kLanes;
   const auto packed_from = [&](size_t block) {
-    const size_t offset = (panel * product.blocks + block) * format.block_bytes;
-    return PackedOperands<Bits>{{product.weights + offset, format}, pass};
+    return PackedOperands<Bits>{{product, panel, block}, kPlanes<Bits> == 1 ? 0 : pass};
   };
 
-  if (product.tokens <= kDirectTokens) {
-    return with_constant<kDirectTokens>(product.tokens, [&](auto tokens) {
-      multiply_tile<Bits, ZeroPoints, tokens>(packed_from(0),
-                                              {product.inputs, product.blocks, sums, stride});
-    });
+  if (product.few_tokens) {
+    for (size_t token = 0; token < product.tokens; token += kSmallTileTokens) {
+      with_constant<kSmallTileTokens>(product.tokens - token, [&](auto tokens) {
+        const ActivationBlock* inputs = product.inputs + token * product.blocks;
+        multiply_tile<Bits, ZeroPoints, tokens>(
+            packed_from(0), {inputs, product.blocks, sums + token * stride, stride});
+      });
+    }
+    return;
   }
-  UnpackedBlock slice[kSliceBlocks];
-  for (size_t first = 0; first < product.blocks; first += kSliceBlocks) {
-    const size_t blocks = least(kSliceBlocks, product.blocks - first);
-    unpack(packed_from(first), blocks, slice);
+  UnpackedBlock unpacked[kUnpackedBlocks];
+  for (size_t first = 0; first < product.blocks; first += kUnpackedBlocks) {
+    const size_t blocks = least(kUnpackedBlocks, product.blocks - first);
+    unpack<Bits, ZeroPoints>(packed_from(first), blocks, unpacked);
     for (size_t token = 0; token < product.tokens; token += kTileTokens) {
       with_constant<kTileTokens>(product.tokens - token, [&](auto tokens) {
         const ActivationBlock* inputs = product.inputs + token * product.blocks + first * tokens;
-        multiply_tile<Bits, ZeroPoints, tokens>(UnpackedOperands{slice},
+        multiply_tile<Bits, ZeroPoints, tokens>(UnpackedOperands{unpacked},
                                                 {inputs, blocks, sums + token * stride, stride});
       });
     }
@@ -163,7 +159,6 @@ void multiply(const Product<ActivationBlock>& product) {
 }  // namespace
 
 void multiply_int8(const Product<ActivationBlock>& product) {
-  static_assert(kDirectTokens <= kTileTokens);
   std::memset(product.sums, 0, product.tokens * product.panels * kPanelOutputs * sizeof(float));
   product.format.bits == 4 ? multiply<4>(product) : multiply<8>(product);
 }
