@@ -105,7 +105,7 @@ void Projector::project(Team& team, const ProjectionInput& input, size_t strips_
     input.multiply(column * strips_each, strips_each, first_token, tokens, sums);
     const size_t first_output = column * kBlock;
     finish(Piece{first_output, std::min(kBlock, linear.outputs - first_output), first_token, tokens,
-                 few_tokens(), sums});
+                 sums});
   });
 }
 

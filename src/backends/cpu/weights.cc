@@ -52,7 +52,11 @@ Weights::Weights(const Transformer& model, const Options& options)
 }
 
 size_t packed_bytes(const Transformer& model, const Options& options) {
-  return total_bytes(model, options, stored_type);
+  return total_bytes(model, options, [](const Matrix& matrix) {
+    const FloatType type = stored_type(matrix);
+    matrix.release(0, matrix.rows());
+    return type;
+  });
 }
 
 }  // namespace tokenmill::cpu
