@@ -1,11 +1,11 @@
 #include <algorithm>
 #include <memory>
 #include <span>
-#include <string_view>
 #include <utility>
 #include <vector>
 
 #include "base/error.h"
+#include "base/log.h"
 #include "capi/boundary.h"
 #include "capi/handles.h"
 
@@ -15,7 +15,7 @@ using namespace tokenmill::capi;
 OgaResult* OgaCreateGenerator(const OgaModel* model, const OgaGeneratorParams* params,
                               OgaGenerator** out) {
   return guarded({REQUIRED(model), REQUIRED(params), REQUIRED(out)},
-                 [&] { *out = new OgaGenerator{Generator(model->model, params->search)}; });
+                 [&] { *out = new OgaGenerator{Generator(model->model, params->params)}; });
 }
 
 void OgaDestroyGenerator(OgaGenerator* generator) { delete generator; }
@@ -97,19 +97,46 @@ OgaResult* OgaGenerator_SetLogits(OgaGenerator* generator, OgaTensor* logits) {
 
 OgaResult* OgaGenerator_SetRuntimeOption(OgaGenerator* generator, const char* key,
                                          const char* value) {
-  return guarded({REQUIRED(generator), REQUIRED(key), REQUIRED(value)}, [&] {
-    const std::string_view option = key;
-    const std::string_view setting = value;
-    if (option == "terminate_session") {
-      if (setting != "0" && setting != "1")
-        fail("{} must be \"0\" or \"1\", not \"{}\"", option, setting);
-      generator->generator.set_terminated(setting == "1");
-    } else if (option == "enable_profiling" && setting != "0") {
-      fail("enable_profiling is not supported yet");
-    }
-  });
+  return guarded({REQUIRED(generator), REQUIRED(key), REQUIRED(value)},
+                 [&] { generator->generator.set_runtime_option(key, value); });
 }
 
 bool OgaGenerator_IsSessionTerminated(const OgaGenerator* generator) {
   return generator != nullptr && generator->generator.is_terminated();
+}
+
+OgaResult* OgaGenerator_GetInput(const OgaGenerator* generator, const char* name, OgaTensor** out) {
+  return guarded({REQUIRED(generator), REQUIRED(name), REQUIRED(out)}, [&] {
+    *out = new OgaTensor{std::make_shared<Tensor>(generator->generator.input(name))};
+  });
+}
+
+OgaResult* OgaGenerator_GetOutput(const OgaGenerator* generator, const char* name,
+                                  OgaTensor** out) {
+  return guarded({REQUIRED(generator), REQUIRED(name), REQUIRED(out)}, [&] {
+    *out = new OgaTensor{std::make_shared<Tensor>(generator->generator.output(name))};
+  });
+}
+
+OgaResult* OgaGenerator_SetModelInput(OgaGenerator* generator, const char* name,
+                                      OgaTensor* tensor) {
+  return guarded({REQUIRED(generator), REQUIRED(name), REQUIRED(tensor)},
+                 [&] { generator->generator.set_model_input(name, tensor->tensor); });
+}
+
+// A rewind needs no snapshot here: recurrent state is replayed from the tokens.
+OgaResult* OgaGenerator_SnapshotState(OgaGenerator* generator) {
+  return guarded({REQUIRED(generator)}, [] {});
+}
+
+OgaResult* OgaGenerator_SetHiddenStates(OgaGenerator* generator, OgaTensor* states) {
+  return guarded({REQUIRED(generator), REQUIRED(states)}, [] {
+    log::warning("the model has no multi-token prediction head, so hidden states are ignored");
+  });
+}
+
+OgaResult* OgaGenerate(const OgaModel* model, const OgaGeneratorParams* params,
+                       OgaSequences** out) {
+  return guarded({REQUIRED(model), REQUIRED(params), REQUIRED(out)},
+                 [&] { *out = new OgaSequences{generate(model->model, params->params)}; });
 }

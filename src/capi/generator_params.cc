@@ -1,4 +1,7 @@
 #include <memory>
+#include <span>
+#include <utility>
+#include <vector>
 
 #include "capi/boundary.h"
 #include "capi/handles.h"
@@ -8,7 +11,9 @@ using namespace tokenmill::capi;
 
 OgaResult* OgaCreateGeneratorParams(const OgaModel* model, OgaGeneratorParams** out) {
   return guarded({REQUIRED(model), REQUIRED(out)}, [&] {
-    *out = new OgaGeneratorParams{std::make_shared<SearchOptions>(model->model->config().search)};
+    auto params = std::make_shared<GeneratorParams>();
+    params->search = model->model->config().search;
+    *out = new OgaGeneratorParams{std::move(params)};
   });
 }
 
@@ -17,23 +22,53 @@ void OgaDestroyGeneratorParams(OgaGeneratorParams* params) { delete params; }
 OgaResult* OgaGeneratorParamsSetSearchNumber(OgaGeneratorParams* params, const char* name,
                                              double value) {
   return guarded({REQUIRED(params), REQUIRED(name)},
-                 [&] { params->search->set_number(name, value); });
+                 [&] { params->params->search.set_number(name, value); });
 }
 
 OgaResult* OgaGeneratorParamsSetSearchBool(OgaGeneratorParams* params, const char* name,
                                            bool value) {
   return guarded({REQUIRED(params), REQUIRED(name)},
-                 [&] { params->search->set_bool(name, value); });
+                 [&] { params->params->search.set_bool(name, value); });
 }
 
 OgaResult* OgaGeneratorParamsGetSearchNumber(const OgaGeneratorParams* params, const char* name,
                                              double* out) {
   return guarded({REQUIRED(params), REQUIRED(name), REQUIRED(out)},
-                 [&] { *out = params->search->get_number(name); });
+                 [&] { *out = params->params->search.get_number(name); });
 }
 
 OgaResult* OgaGeneratorParamsGetSearchBool(const OgaGeneratorParams* params, const char* name,
                                            bool* out) {
   return guarded({REQUIRED(params), REQUIRED(name), REQUIRED(out)},
-                 [&] { *out = params->search->get_bool(name); });
+                 [&] { *out = params->params->search.get_bool(name); });
+}
+
+OgaResult* OgaGeneratorParamsSetInputIDs(OgaGeneratorParams* params, const int32_t* tokens,
+                                         size_t count, size_t length, size_t batch_size) {
+  return guarded({REQUIRED(params), REQUIRED_ARRAY(tokens, count)},
+                 [&] { params->params->set_prompt({tokens, count}, length, batch_size); });
+}
+
+OgaResult* OgaGeneratorParamsSetInputSequences(OgaGeneratorParams* params,
+                                               const OgaSequences* sequences) {
+  return guarded({REQUIRED(params), REQUIRED(sequences)}, [&] {
+    params->params->set_prompt(
+        std::vector<std::span<const int32_t>>(sequences->rows.begin(), sequences->rows.end()));
+  });
+}
+
+OgaResult* OgaGeneratorParamsSetModelInput(OgaGeneratorParams* params, const char* name,
+                                           OgaTensor* tensor) {
+  return guarded({REQUIRED(params), REQUIRED(name), REQUIRED(tensor)},
+                 [&] { params->params->model_inputs[name] = tensor->tensor; });
+}
+
+OgaResult* OgaGeneratorParamsSetInputs(OgaGeneratorParams* params, const OgaNamedTensors* tensors) {
+  return guarded({REQUIRED(params), REQUIRED(tensors)},
+                 [&] { params->params->set_inputs(tensors->tensors); });
+}
+
+// Graph capture is for GPUs. On the CPU this does nothing, as in GenAI.
+OgaResult* OgaGeneratorParamsTryGraphCaptureWithMaxBatchSize(OgaGeneratorParams* params, int32_t) {
+  return guarded({REQUIRED(params)}, [] {});
 }

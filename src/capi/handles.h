@@ -12,7 +12,6 @@
 #include "engine/model.h"
 #include "engine/model_tokenizer.h"
 #include "model/config.h"
-#include "model/search_options.h"
 
 // What the C ABI's opaque types are. A handle is never shared: what must outlive it is behind a
 // shared_ptr. ort_genai.h completes the same names in its own way, so the library cannot include
@@ -27,7 +26,7 @@ struct OgaModel {
 };
 
 struct OgaGeneratorParams {
-  std::shared_ptr<tokenmill::SearchOptions> search;
+  std::shared_ptr<tokenmill::GeneratorParams> params;
 };
 
 struct OgaGenerator {

@@ -37,12 +37,6 @@ FAILS(OgaCreateModelWithRuntimeSettings, const char*, const OgaRuntimeSettings*,
 FAILS(OgaConfigAddModelData, OgaConfig*, const char*, const void*, size_t)
 FAILS(OgaConfigRemoveModelData, OgaConfig*, const char*)
 
-FAILS(OgaGenerator_GetInput, const OgaGenerator*, const char*, OgaTensor**)
-FAILS(OgaGenerator_GetOutput, const OgaGenerator*, const char*, OgaTensor**)
-FAILS(OgaGenerator_SetModelInput, OgaGenerator*, const char*, OgaTensor*)
-FAILS(OgaGenerator_SetHiddenStates, OgaGenerator*, OgaTensor*)
-FAILS(OgaGenerator_SnapshotState, OgaGenerator*)
-
 FAILS(OgaGeneratorParamsSetGuidance, OgaGeneratorParams*, const char*, const char*, bool)
 
 FAILS(OgaCreateAdapters, const OgaModel*, OgaAdapters**)

@@ -1,148 +1,143 @@
 #include "engine/generator.h"
 
 #include <algorithm>
+#include <chrono>
 #include <utility>
 
 #include "base/error.h"
-#include "decode/penalties.h"
+#include "base/log.h"
+#include "engine/run_report.h"
 #include "engine/scheduler.h"
 
 namespace tokenmill {
 namespace {
 
-constexpr int32_t kMaxBatchSize = 4096;
+constexpr int32_t kMaxRows = 4096;
+constexpr int32_t kMaxBeams = 32;
 
 void check_range(const char* name, int32_t value, int32_t most, const char* limit = "") {
-  if (value < 1 || value > most)
+  if (value < 1 || value > most) {
     fail("{} is {}, and should be 1 to {}{}", name, value, limit, most);
-}
-
-void check_options(const SearchOptions& options, const Config& config) {
-  check_range("max_length", options.max_length, config.context_length, "the context length, ");
-  check_range("batch_size", options.batch_size, kMaxBatchSize);
-  if (options.num_beams != 1) {
-    fail("num_beams is {}, and beam search is not supported yet", options.num_beams);
   }
-  check_range("num_return_sequences", options.num_return_sequences, 1, "num_beams, ");
 }
 
-// A row of a batch, less its trailing pads. A row of nothing else keeps one.
-std::span<const int32_t> without_padding(std::span<const int32_t> row, int32_t pad) {
-  while (row.size() > 1 && row.back() == pad) row = row.first(row.size() - 1);
-  return row;
+// Checks the options, and returns the most tokens that a row can take.
+size_t capacity_of(const GeneratorParams& params, const Model& model) {
+  const SearchOptions& options = params.search;
+  check_range("max_length", options.max_length, model.config().context_length,
+              "the context length, ");
+  check_range("num_beams", options.num_beams, kMaxBeams);
+  check_range("num_return_sequences", options.num_return_sequences, options.num_beams,
+              "num_beams, ");
+  const size_t prompts = params.prompt.size();
+  check_range("batch_size", prompts > 0 ? static_cast<int32_t>(prompts) : options.batch_size,
+              kMaxRows / options.num_beams);
+  // A graph's rotary tables may end before its config's context does.
+  const size_t hidden = prompts > 0 ? model.opening_tokens().size() : 0;
+  return std::min<size_t>(options.max_length, model.scheduler().limits().max_positions - hidden);
+}
+
+void log_tokens(log::Topic topic, std::span<const int32_t> tokens) {
+  if (!log::is_on(topic)) return;
+  const Tensor tensor(ElementType::kInt32, {std::ssize(tokens)},
+                      const_cast<int32_t*>(tokens.data()));
+  log::write_tensor(topic, "tokens", tensor, true);
 }
 
 }  // namespace
 
-Generator::Generator(std::shared_ptr<const Model> model,
-                     std::shared_ptr<const SearchOptions> options)
-    : model_(std::move(model)),
-      options_(std::move(options)),
-      // A graph's rotary tables may end before its config's context does.
-      capacity_(std::min<size_t>(options_->max_length, model_->scheduler().limits().max_positions)),
-      sampler_(*options_, model_->config().vocab_size) {
-  check_options(*options_, model_->config());
-  const size_t rows = options_->batch_size;
-  rows_.reserve(rows);
-  while (rows_.size() < rows) {
-    rows_.push_back({{}, Sequence(model_->scheduler())});
-    rows_.back().shown.reserve(capacity_);  // address space: only the part in use is touched
-  }
-  next_tokens_.resize(rows);
-  logits_.resize(rows * model_->config().vocab_size);
+Generator::Generator(const std::shared_ptr<const Model>& model,
+                     std::shared_ptr<const GeneratorParams> params)
+    : params_(std::move(params)),
+      capacity_(capacity_of(*params_, *model)),
+      batch_(model, params_->prompt.empty() ? params_->search.batch_size : params_->prompt.size(),
+             params_->search.num_beams, capacity_),
+      next_tokens_(batch_.rows().size()) {
+  const SearchOptions& options = params_->search;
+  const bool has_prompt = !params_->prompt.empty();
+  picker_ = options.num_beams > 1
+                ? make_beam_picker(batch_, options, capacity_)
+                : make_row_picker(batch_, options, has_prompt || model->settings().keep_eos);
+  for (const auto& [name, tensor] : params_->model_inputs) batch_.set_input(name, tensor);
+  if (has_prompt) take_prompt(params_->prompt);
+}
+
+// The model runs later, so that inputs can be set first. GenAI 0.5's tokenizer added a BOS that
+// today's does not, so the model is given one where a row lacks it.
+void Generator::take_prompt(const std::vector<std::vector<int32_t>>& prompt) {
+  const std::vector<std::span<const int32_t>> rows(prompt.begin(), prompt.end());
+  check_append(rows, max_length() - 1);
+  batch_.append(rows, model().opening_tokens());
+  note_append();
 }
 
 size_t Generator::max_length() const {
-  return std::min<size_t>(capacity_, std::max(options_->max_length, 1));
+  return std::min<size_t>(capacity_, std::max(params_->search.max_length, 1));
 }
 
-bool Generator::is_done() const {
-  return token_count() >= max_length() || std::ranges::all_of(rows_, &Row::ended);
-}
-
-std::span<const int32_t> Generator::sequence(size_t row) const {
-  return row < rows_.size() ? rows_[row].shown : std::span<const int32_t>();
-}
-
-std::span<float> Generator::logits_of(size_t row) {
-  const size_t size = logits_.size() / rows_.size();
-  return std::span(logits_).subspan(row * size, size);
+std::span<const int32_t> Generator::sequence(size_t index) const {
+  return index < sequence_count() ? picker_->result(index) : std::span<const int32_t>();
 }
 
 void Generator::check_running() const {
-  if (terminated_) fail("the session is terminated; set terminate_session to \"0\" to go on");
+  if (is_terminated()) fail("the session is terminated; set terminate_session to \"0\" to go on");
+}
+
+void Generator::check_append(TokenRows rows, size_t limit) const {
+  if (rows.size() != batch_.prompts()) {
+    fail("{} sequences were appended, and batch_size is {}", rows.size(), batch_.prompts());
+  }
+  if (batch_.rows().size() > 1 && token_count() > 0) {
+    fail("a batch or a beam search takes one append, and this one has {} tokens", token_count());
+  }
+  const Config& config = model().config();
+  for (const std::span<const int32_t> row : rows) {
+    if (row.empty()) fail("there are no tokens to append");
+    if (token_count() + row.size() > limit) {
+      fail(
+          "{} tokens after the {} already there do not fit max_length, {} (the context length is "
+          "{})",
+          row.size(), token_count(), max_length(), config.context_length);
+    }
+    check_token_ids(row, config.vocab_size);
+  }
 }
 
 void Generator::append_tokens(std::span<const int32_t> tokens) {
-  const size_t length = tokens.size() / rows_.size();
-  std::vector<std::span<const int32_t>> rows;
-  rows.reserve(rows_.size());
-  while (rows.size() < rows_.size()) rows.push_back(tokens.subspan(rows.size() * length, length));
-  append_rows(rows);
+  append_rows(cut_into_rows(tokens, batch_.prompts()));
 }
 
-void Generator::append_rows(std::span<const std::span<const int32_t>> rows) {
+void Generator::append_rows(TokenRows rows) {
   check_running();
-  if (rows.size() != rows_.size()) {
-    fail("{} sequences were appended, and batch_size is {}", rows.size(), rows_.size());
-  }
-  const size_t length = std::ranges::max(rows, {}, &std::span<const int32_t>::size).size();
-  check_append(rows, length);
-  extend(rows, length);
-}
-
-void Generator::check_append(std::span<const std::span<const int32_t>> rows, size_t length) const {
-  if (rows_.size() > 1 && token_count() > 0) {
-    fail("a batch takes one append; rewind to 0 before another");
-  }
-  if (token_count() + length > max_length()) {
-    fail(
-        "{} tokens after the {} already there would pass max_length, {} (the context length is {})",
-        length, token_count(), max_length(), model_->config().context_length);
-  }
-  const int32_t vocab_size = model_->config().vocab_size;
-  for (const std::span<const int32_t> row : rows) {
-    if (row.empty()) fail("there are no tokens to append");
-    for (const int32_t token : row) {
-      if (token < 0 || token >= vocab_size) {
-        fail("the token id {} is outside the vocabulary, 0 to {}", token, vocab_size - 1);
-      }
-    }
-  }
-}
-
-// Adds tokens to the rows and runs them, or fails and leaves the rows as they were.
-void Generator::extend(std::span<const std::span<const int32_t>> rows, size_t length) {
-  const int32_t pad = model_->config().pad_token_id;
-  const size_t count = token_count();  // of the contexts too: only a first append has padding
+  check_append(rows, max_length());
+  const size_t count = token_count();
   try {
-    for (size_t row = 0; row < rows_.size(); ++row) {
-      rows_[row].context.append(rows_.size() > 1 ? without_padding(rows[row], pad) : rows[row]);
-    }
-    run_model();
+    batch_.append(rows);
+    run_model(count);
   } catch (...) {
-    for (Row& row : rows_) row.context.truncate(count);
+    batch_.truncate(count);
     throw;
   }
-  for (size_t row = 0; row < rows_.size(); ++row) {
-    std::vector<int32_t>& shown = rows_[row].shown;
-    shown.resize(count + length, pad);
-    std::ranges::copy(rows[row], shown.begin() + count);
-    next_tokens_[row] = shown.back();
-    rows_[row].ended = false;
+  note_append();
+  for (const std::span<const int32_t> row : rows) log_tokens(log::Topic::kAppendNextTokens, row);
+}
+
+void Generator::note_append() {
+  for (size_t row = 0; row < next_tokens_.size(); ++row) {
+    next_tokens_[row] = batch_.rows()[row].shown.back();
   }
+  picker_->restart();
   rewound_ = false;
 }
 
-void Generator::run_model() {
-  // A row of a batch that has ended needs no more logits, unless they all have.
-  const bool all_ended = std::ranges::all_of(rows_, &Row::ended);
-  std::vector<Scheduler::Request> requests;
-  for (size_t row = 0; row < rows_.size(); ++row) {
-    if (all_ended || !rows_[row].ended) requests.push_back({&rows_[row].context, logits_of(row)});
-  }
-  const int32_t chunk_size = options_->chunk_size;
-  model_->scheduler().run(requests, terminated_, chunk_size > 0 ? chunk_size : SIZE_MAX);
+void Generator::run_model(size_t first) {
+  const auto start = std::chrono::system_clock::now();
+  const int32_t chunk_size = params_->search.chunk_size;
+  batch_.run(first, chunk_size > 0 ? chunk_size : SIZE_MAX);
+  picker_->scored();
+  logits_pending_ = false;  // the old ones are gone, should a report fail
+  if (!profile_prefix_.empty()) write_profile(profile_prefix_, batch_.latest_run(), start);
+  log_run(batch_, graph_tensors());
   logits_pending_ = true;
 }
 
@@ -150,21 +145,20 @@ void Generator::make_logits_pending() {
   if (logits_pending_) return;
   check_running();
   if (token_count() == 0) fail("there are no tokens yet: append some first");
-  if (!rewound_) return run_model();
-  const std::span<const int32_t> removed = next_tokens_;
-  extend({&removed, 1}, 1);
+  if (rewound_) return append_tokens(std::vector(next_tokens_));
+  run_model(batch_.latest_run().end == 0 ? 0 : token_count() - 1);
 }
 
 std::span<const float> Generator::logits() {
   make_logits_pending();
-  return logits_;
+  return batch_.logits();
 }
 
 void Generator::set_logits(std::span<const float> logits) {
-  if (logits.size() != logits_.size()) {
-    fail("{} logits were given, and {} are needed", logits.size(), logits_.size());
+  if (logits.size() != batch_.logits().size()) {
+    fail("{} logits were given, and {} are needed", logits.size(), batch_.logits().size());
   }
-  std::ranges::copy(logits, logits_.begin());
+  std::ranges::copy(logits, batch_.logits().begin());
   logits_pending_ = true;
   rewound_ = false;
 }
@@ -172,48 +166,76 @@ void Generator::set_logits(std::span<const float> logits) {
 void Generator::generate_next_token() {
   check_running();
   if (token_count() >= max_length()) fail("the sequence has reached max_length, {}", max_length());
-  if (is_done()) {
-    std::ranges::fill(next_tokens_, model_->config().pad_token_id);
+  if (picker_->ended()) {
+    std::ranges::fill(next_tokens_, model().config().pad_token_id);
     return;
   }
   make_logits_pending();
-  if (!is_done()) pick_tokens();  // the token that a rewind removed may have been the last to fit
+  if (is_done()) return;  // the token that a rewind removed was the last to fit
+  picker_->pick(params_->search, next_tokens_);
+  logits_pending_ = false;
+  log_pick();
 }
 
-void Generator::pick_tokens() {
-  const Config& config = model_->config();
-  const auto is_eos = [&](int32_t token) {
-    return std::ranges::find(config.eos_token_ids, token) != config.eos_token_ids.end();
-  };
-  for (size_t index = 0; index < rows_.size(); ++index) {
-    Row& row = rows_[index];
-    int32_t& next = next_tokens_[index];
-    next = config.pad_token_id;
-    if (row.ended) continue;
-    const History history{row.context.tokens(), token_count(), config.eos_token_ids};
-    next = sampler_.pick(penalise(logits_of(index), history, *options_, penalised_), *options_);
-    row.ended = is_eos(next);
-    if (!row.ended) row.context.append({&next, 1});
+void Generator::log_pick() const {
+  using enum log::Topic;
+  log_tokens(kGenerateNextToken, next_tokens_);
+  if (picker_->ended()) {
+    log::write(kHitEos, "every sequence has ended");
+  } else if (is_done()) {
+    log::write(kHitMaxLength, formatted("the sequences have {} tokens", token_count()));
   }
-  logits_pending_ = false;
-  // The step that ends the last row stores nothing.
-  if (is_done()) return;
-  for (size_t row = 0; row < rows_.size(); ++row) rows_[row].shown.push_back(next_tokens_[row]);
 }
 
 void Generator::rewind_to(size_t count) {
   if (count > token_count()) fail("cannot rewind to {} tokens from {}", count, token_count());
   if (count == token_count()) return;
-  if (rows_.size() > 1 && count > 0) fail("a batch can rewind only to 0, not to {}", count);
-  for (size_t index = 0; index < rows_.size(); ++index) {
-    Row& row = rows_[index];
-    next_tokens_[index] = count == 0 ? 0 : row.shown[count];
-    row.shown.resize(count);
-    row.context.truncate(count);
-    row.ended = false;
-  }
+  if (batch_.rows().size() > batch_.prompts()) fail("a beam search cannot rewind to {}", count);
+  if (batch_.prompts() > 1 && count > 0) fail("a batch can rewind only to 0, not to {}", count);
+  const int32_t removed = count == 0 ? 0 : batch_.rows()[0].shown[count];
+  batch_.rewind(count);
+  std::ranges::fill(next_tokens_, removed);
+  picker_->restart();
   logits_pending_ = false;
   rewound_ = count > 0;
+}
+
+GraphTensors Generator::graph_tensors() const {
+  const bool shared =
+      params_->search.past_present_share_buffer && batch_.rows().size() == batch_.prompts();
+  return {batch_, shared ? std::optional(capacity_) : std::nullopt};
+}
+
+Tensor Generator::output(const std::string& name) const {
+  check_running();
+  return graph_tensors().output(name);
+}
+
+void Generator::set_model_input(const std::string& name, std::shared_ptr<const Tensor> tensor) {
+  batch_.set_input(name, std::move(tensor));
+}
+
+void Generator::set_runtime_option(std::string_view key, std::string_view value) {
+  if (key == "terminate_session") {
+    if (value != "0" && value != "1") fail("{} must be \"0\" or \"1\", not \"{}\"", key, value);
+    batch_.terminated = value == "1";
+  } else if (key == "enable_profiling") {
+    profile_prefix_ = value == "0" ? "" : value;
+  } else {
+    log::warning(formatted("the runtime option \"{}\" is unknown, and is ignored", key));
+  }
+}
+
+std::vector<std::vector<int32_t>> generate(const std::shared_ptr<const Model>& model,
+                                           const std::shared_ptr<const GeneratorParams>& params) {
+  if (params->prompt.empty()) fail("the params hold no prompt: set their input ids first");
+  Generator generator(model, params);
+  while (!generator.is_done()) generator.generate_next_token();
+  std::vector<std::vector<int32_t>> sequences(generator.sequence_count());
+  for (size_t index = 0; index < sequences.size(); ++index) {
+    sequences[index].assign(generator.sequence(index).begin(), generator.sequence(index).end());
+  }
+  return sequences;
 }
 
 }  // namespace tokenmill

@@ -1,79 +1,83 @@
 #pragma once
 
-#include <atomic>
 #include <cstddef>
 #include <cstdint>
 #include <memory>
 #include <span>
+#include <string>
+#include <string_view>
 #include <vector>
 
-#include "decode/sampler.h"
+#include "base/tensor.h"
+#include "engine/batch.h"
+#include "engine/generator_params.h"
+#include "engine/graph_tensors.h"
 #include "engine/model.h"
-#include "engine/sequence.h"
-#include "model/search_options.h"
+#include "engine/picker.h"
 
 namespace tokenmill {
 
-// Rows of tokens that grow in step. One thread uses it at a time, set_terminated aside. A call
-// that fails changes nothing.
+// GenAI's generator: rows of tokens that grow in step. One thread uses it at a time, the
+// terminate_session option aside. A call that fails changes nothing.
 class Generator {
  public:
-  // It keeps reading `options`, so that a later change applies from the next token.
-  Generator(std::shared_ptr<const Model> model, std::shared_ptr<const SearchOptions> options);
+  // It keeps reading the search options, so that a later change applies from the next token.
+  Generator(const std::shared_ptr<const Model>& model,
+            std::shared_ptr<const GeneratorParams> params);
 
   // `tokens` is cut into batch_size equal rows. Runs the model.
   void append_tokens(std::span<const int32_t> tokens);
   // Needs batch_size rows, and pads them on the right.
-  void append_rows(std::span<const std::span<const int32_t>> rows);
+  void append_rows(TokenRows rows);
   void generate_next_token();
   void rewind_to(size_t count);
 
-  bool is_done() const;
-  size_t token_count() const { return rows_[0].shown.size(); }
-  size_t row_count() const { return rows_.size(); }
-  // The latest token of each row.
+  bool is_done() const { return token_count() >= max_length() || picker_->ended(); }
+  size_t token_count() const { return batch_.length(); }
+  // The latest token of each row, or of each beam.
   std::span<const int32_t> next_tokens() const { return next_tokens_; }
-  // Empty for a row that does not exist. The memory stays valid for the generator's life.
-  std::span<const int32_t> sequence(size_t row) const;
+  size_t sequence_count() const { return picker_->result_count(); }
+  // Empty for one that does not exist. The memory stays valid for the generator's life.
+  std::span<const int32_t> sequence(size_t index) const;
 
   // Raw scores for the coming token, vocab_size for each row. Runs the model if they are due.
   std::span<const float> logits();
   void set_logits(std::span<const float> logits);
 
-  // While set, running the model fails. Safe from any thread, and from a signal handler.
-  void set_terminated(bool terminated) noexcept { terminated_ = terminated; }
-  bool is_terminated() const noexcept { return terminated_; }
+  Tensor input(const std::string& name) const { return graph_tensors().input(name); }
+  Tensor output(const std::string& name) const;
+  void set_model_input(const std::string& name, std::shared_ptr<const Tensor> tensor);
 
-  const Model& model() const { return *model_; }
+  // Setting terminate_session to "0" or "1" is safe from any thread, and from a signal handler.
+  void set_runtime_option(std::string_view key, std::string_view value);
+  bool is_terminated() const { return batch_.terminated; }
+
+  const Model& model() const { return batch_.model(); }
 
  private:
-  struct Row {
-    std::vector<int32_t> shown;  // with padding; its capacity is fixed, so it never moves
-    Sequence context;            // without
-    bool ended = false;
-  };
-
   size_t max_length() const;
   void check_running() const;
-  void check_append(std::span<const std::span<const int32_t>> rows, size_t length) const;
+  void check_append(TokenRows rows, size_t limit) const;
+  void take_prompt(const std::vector<std::vector<int32_t>>& prompt);
+  void note_append();
+  void run_model(size_t first);
   void make_logits_pending();
-  void extend(std::span<const std::span<const int32_t>> rows, size_t length);
-  void run_model();
-  void pick_tokens();
-  std::span<float> logits_of(size_t row);
+  void log_pick() const;
+  GraphTensors graph_tensors() const;
 
-  std::shared_ptr<const Model> model_;
-  std::shared_ptr<const SearchOptions> options_;
+  std::shared_ptr<const GeneratorParams> params_;
   size_t capacity_;  // max_length at creation
-  Sampler sampler_;
-  std::vector<Row> rows_;
+  Batch batch_;
+  std::unique_ptr<Picker> picker_;
   std::vector<int32_t> next_tokens_;
-  std::vector<float> logits_;
-  std::vector<float> penalised_;
   bool logits_pending_ = false;
   // After a rewind, next_tokens_ has the first token removed, which goes back if none is appended.
   bool rewound_ = false;
-  std::atomic<bool> terminated_ = false;
+  std::string profile_prefix_;
 };
+
+// GenAI 0.5's whole generation, from the prompt in `params`. Each sequence includes its prompt.
+std::vector<std::vector<int32_t>> generate(const std::shared_ptr<const Model>& model,
+                                           const std::shared_ptr<const GeneratorParams>& params);
 
 }  // namespace tokenmill

@@ -3,6 +3,7 @@
 #include <memory>
 #include <string>
 
+#include "engine/opening_tokens.h"
 #include "model/config.h"
 #include "model/settings.h"
 #include "model/signature.h"
@@ -21,12 +22,14 @@ class Model {
   const Settings& settings() const { return settings_; }
   const Signature& signature() const { return signature_; }
   Scheduler& scheduler() const { return *scheduler_; }
+  std::span<const int32_t> opening_tokens() const { return opening_tokens_.get(config_); }
 
  private:
   Config config_;
   Settings settings_;
   Signature signature_;
   std::unique_ptr<Scheduler> scheduler_;
+  OpeningTokens opening_tokens_;
 };
 
 // What loading `config` would give, as a JSON object, without loading the weights. A model that no

@@ -13,9 +13,10 @@ Scheduler::Scheduler(std::unique_ptr<Runner> runner)
 
 void Scheduler::run(std::span<const Request> requests, const std::atomic<bool>& cancelled,
                     size_t chunk_size) {
-  for (const auto& [sequence, logits] : requests) {
-    const size_t first_wanted = sequence->tokens_.size() - logits.size() / limits_.vocab_size;
-    sequence->cached_ = std::min(sequence->cached_, first_wanted);
+  for (const Request& request : requests) {
+    Sequence& sequence = *request.sequence;
+    sequence.forget_from(sequence.tokens_.size() - request.logits.size() / limits_.vocab_size);
+    check_token_ids(sequence.tokens().subspan(sequence.cached_), limits_.vocab_size);
   }
   const auto finished = [&] {
     return std::ranges::all_of(requests, [](const Request& request) {
@@ -46,11 +47,20 @@ void Scheduler::drive_step(std::unique_lock<std::mutex>& lock) noexcept {
     failure = std::current_exception();
   }
   if (!lock) lock.lock();
+  end_step(failure);
+}
+
+void Scheduler::end_step(const std::exception_ptr& failure) noexcept {
   for (const auto& [job, request, tokens] : scheduled_) {
-    if (!failure) request->sequence->cached_ += tokens;
+    size_t& cached = request->sequence->cached_;
+    if (!failure) cached += tokens;
+    if (failure && !limits_.can_truncate) cached = 0;  // its state may have moved on
   }
+  const bool shared = std::ranges::count(jobs_, true, &Job::in_step) > 1;
   for (Job* job : jobs_) {
-    if (std::exchange(job->in_step, false)) job->failure = failure;
+    if (!std::exchange(job->in_step, false)) continue;
+    job->alone = failure && shared;
+    if (!shared) job->failure = failure;
   }
   stepping_ = false;
   pages_.collect();
@@ -61,8 +71,10 @@ void Scheduler::drive_step(std::unique_lock<std::mutex>& lock) noexcept {
 void Scheduler::schedule() {
   scheduled_.clear();
   size_t room = limits_.max_step_tokens;
+  const auto alone = std::ranges::find_if(jobs_, &Job::alone);
+  const std::span<Job* const> jobs = alone == jobs_.end() ? jobs_ : std::span(alone, 1);
   for (const bool decoding : {true, false}) {
-    for (Job* job : jobs_) {
+    for (Job* job : jobs) {
       if (job->failure || job->cancelled) continue;
       for (const Request& request : job->requests) {
         const size_t due = request.sequence->tokens_.size() - request.sequence->cached_;
@@ -96,8 +108,18 @@ SequenceStep Scheduler::prepare(const Scheduled& scheduled) {
   const size_t first_row = std::max(first, first_wanted) - first_wanted;
   const size_t end_row = std::max(end, first_wanted) - first_wanted;
   return {
-      sequence.tokens().subspan(first, scheduled.tokens), first, pages,
-      logits.subspan(first_row * limits_.vocab_size, (end_row - first_row) * limits_.vocab_size)};
+      sequence.tokens().subspan(first, scheduled.tokens),
+      first,
+      pages,
+      logits.subspan(first_row * limits_.vocab_size, (end_row - first_row) * limits_.vocab_size),
+      scheduled.request->extra_inputs,
+      scheduled.request->tap};
+}
+
+Tensor Scheduler::read_cache(const Sequence& sequence, size_t layer, CachePart part) {
+  std::unique_lock lock(mutex_);
+  step_ended_.wait(lock, [&] { return !stepping_; });
+  return runner_->read_cache(sequence.pages_, sequence.cached_, layer, part);
 }
 
 void Scheduler::share_pages(const Sequence& sequence) noexcept {

@@ -22,7 +22,9 @@ class Scheduler {
  public:
   struct Request {
     Sequence* sequence;
-    std::span<float> logits;  // a row for each of its last few tokens; at least one
+    std::span<float> logits;  // a row for each of its last few tokens, or none
+    ExtraInputs extra_inputs = {};
+    OutputTap* tap = nullptr;
   };
 
   explicit Scheduler(std::unique_ptr<Runner> runner);
@@ -34,6 +36,9 @@ class Scheduler {
   void run(std::span<const Request> requests, const std::atomic<bool>& cancelled,
            size_t chunk_size = SIZE_MAX);
 
+  // The keys or values of a sequence that has run.
+  Tensor read_cache(const Sequence& sequence, size_t layer, CachePart part);
+
  private:
   friend class Sequence;
 
@@ -43,6 +48,7 @@ class Scheduler {
     const std::atomic<bool>& cancelled;
     size_t chunk_size;
     bool in_step = false;
+    bool alone = false;  // after a shared step fails, each tries alone to see whose fault it was
     std::exception_ptr failure = nullptr;
   };
 
@@ -53,6 +59,7 @@ class Scheduler {
   };
 
   void drive_step(std::unique_lock<std::mutex>& lock) noexcept;
+  void end_step(const std::exception_ptr& failure) noexcept;
   void schedule();
   SequenceStep prepare(const Scheduled& scheduled);
   void share_pages(const Sequence& sequence) noexcept;

@@ -2,9 +2,18 @@
 
 #include <algorithm>
 
+#include "base/error.h"
 #include "engine/scheduler.h"
 
 namespace tokenmill {
+
+void check_token_ids(std::span<const int32_t> tokens, size_t vocab_size) {
+  for (const int32_t token : tokens) {
+    if (static_cast<size_t>(token) >= vocab_size) {
+      fail("the token id {} is outside the vocabulary, 0 to {}", token, vocab_size - 1);
+    }
+  }
+}
 
 Sequence::Sequence(const Sequence& other)
     : scheduler_(other.scheduler_),
@@ -20,7 +29,11 @@ void Sequence::append(std::span<const int32_t> tokens) {
 
 void Sequence::truncate(size_t length) noexcept {
   tokens_.resize(std::min(length, tokens_.size()));
-  cached_ = std::min(length, cached_);
+  forget_from(length);
+}
+
+void Sequence::forget_from(size_t position) noexcept {
+  if (position < cached_) cached_ = scheduler_->limits().can_truncate ? position : 0;
   scheduler_->release_spare_pages(*this);
 }
 

@@ -11,6 +11,9 @@ namespace tokenmill {
 
 class Scheduler;
 
+// Fails, naming the first id that is outside the vocabulary.
+void check_token_ids(std::span<const int32_t> tokens, size_t vocab_size);
+
 // The tokens that the model sees, and the KV pages of those that it has run. The tokens are the
 // truth: the scheduler runs whichever of them lack KV. A copy shares the pages until it writes.
 class Sequence {
@@ -25,9 +28,14 @@ class Sequence {
   std::span<const int32_t> tokens() const { return tokens_; }
   void append(std::span<const int32_t> tokens);
   void truncate(size_t length) noexcept;
+  // Drops the KV from a position on, or all of it if the runner cannot truncate.
+  void forget_from(size_t position) noexcept;
 
  private:
   friend class Scheduler;
+
+  // Fails, naming the first id that is outside the vocabulary.
+  void check_token_ids(std::span<const int32_t> tokens, size_t vocab_size);
 
   Scheduler* scheduler_;
   std::vector<int32_t> tokens_;

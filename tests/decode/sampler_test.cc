@@ -65,7 +65,7 @@ std::vector<float> penalised(const SearchOptions& options, const std::vector<int
   const std::vector<float> logits = {4, -4, 4, 4};
   const int32_t eos[] = {3};
   std::vector<float> buffer;
-  const std::span result = penalise(logits, {tokens, tokens.size(), eos}, options, buffer);
+  const std::span result = penalise(logits, tokens, eos, options, buffer);
   return {result.begin(), result.end()};
 }
 

@@ -10,11 +10,14 @@
 namespace tokenmill {
 namespace {
 
-// Its KV is the tokens themselves, and its one logit is the sum of all that a position sees.
+constexpr int32_t kPoison = 999;
+constexpr size_t kVocab = 1000;
+
+// Its KV is the tokens themselves, and its first logit is the sum of all that a position sees.
 class SummingRunner final : public Runner {
  public:
   RunnerLimits limits() const override {
-    return {.page_size = 4, .max_step_tokens = 10, .max_positions = 1000, .vocab_size = 1};
+    return {.page_size = 4, .max_step_tokens = 10, .max_positions = 1000, .vocab_size = kVocab};
   }
   void add_page(PageId page) override { EXPECT_TRUE(pages.emplace(page, 4).second); }
   void remove_page(PageId page) noexcept override { EXPECT_EQ(pages.erase(page), 1); }
@@ -27,6 +30,7 @@ class SummingRunner final : public Runner {
     before_step();
     steps.emplace_back();
     for (const SequenceStep& step : batch) {
+      if (step.tokens[0] == kPoison) fail("poison");
       steps.back().push_back(step.tokens.size());
       const size_t end = step.first_position + step.tokens.size();
       int32_t sum = 0;
@@ -34,9 +38,8 @@ class SummingRunner final : public Runner {
         int32_t& slot = pages.at(step.pages[position / 4])[position % 4];
         if (position >= step.first_position) slot = step.tokens[position - step.first_position];
         sum += slot;
-        if (end - position <= step.logits.size()) {
-          step.logits[step.logits.size() - (end - position)] = static_cast<float>(sum);
-        }
+        const size_t from_end = (end - position) * kVocab;
+        if (from_end <= step.logits.size()) step.logits.last(from_end)[0] = static_cast<float>(sum);
       }
     }
   }
@@ -59,9 +62,11 @@ class Scheduling : public testing::Test {
   }
 
   std::vector<float> logits(Sequence& sequence, size_t count = 1) {
-    std::vector<float> result(count);
+    std::vector<float> result(count * kVocab);
     const Scheduler::Request request{&sequence, result};
     scheduler.run({&request, 1}, cancelled);
+    for (size_t row = 0; row < count; ++row) result[row] = result[row * kVocab];
+    result.resize(count);
     return result;
   }
 
@@ -105,11 +110,11 @@ TEST_F(Scheduling, ACopySharesPagesUntilItWrites) {
 TEST_F(Scheduling, DecodingGoesBeforePrefill) {
   Sequence prompt = counting_to(15);
   Sequence single = counting_to(1);
-  float sums[2];
-  const Scheduler::Request requests[] = {{&prompt, {sums, 1}}, {&single, {sums + 1, 1}}};
+  float sums[2][kVocab];
+  const Scheduler::Request requests[] = {{&prompt, sums[0]}, {&single, sums[1]}};
   scheduler.run(requests, cancelled);
   EXPECT_EQ(runner.steps, (Steps{{1, 9}, {6}}));
-  EXPECT_EQ(sums[0], 120);
+  EXPECT_EQ(sums[0][0], 120);
 }
 
 TEST_F(Scheduling, ResumesAfterACancelOrAFailure) {
@@ -122,6 +127,19 @@ TEST_F(Scheduling, ResumesAfterACancelOrAFailure) {
   runner.before_step = [] {};
   EXPECT_EQ(logits(sequence)[0], 325);
   EXPECT_EQ(runner.steps, (Steps{{10}, {10}, {5}}));
+}
+
+TEST_F(Scheduling, OneCallersFailureIsNotAnothers) {
+  runner.before_step = [] { std::this_thread::sleep_for(std::chrono::microseconds(200)); };
+  const auto keep_running = [this](int32_t token) {
+    for (int turn = 0; turn < 100; ++turn) {
+      Sequence sequence(scheduler);
+      sequence.append({&token, 1});
+      EXPECT_EQ(bool{fails_with("poison", [&] { logits(sequence); })}, token == kPoison);
+    }
+  };
+  const std::jthread callers[] = {std::jthread(keep_running, 1), std::jthread(keep_running, 2),
+                                  std::jthread(keep_running, kPoison)};
 }
 
 TEST_F(Scheduling, CallersOnSeveralThreadsShareStepsAndGetTheirOwnResults) {

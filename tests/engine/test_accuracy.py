@@ -31,7 +31,7 @@ def oracle():
 
 
 @pytest.fixture(scope="module")
-def true_logits(oracle, tokens):
+def expected_logits(oracle, tokens):
     with torch.no_grad():
         return oracle(torch.tensor([tokens])).logits[0].numpy()
 
@@ -43,10 +43,10 @@ def unquantised(request):
     return scoring.load(genai_folder(hub_checkpoint(), "fp32"))
 
 
-def test_fp32_logits_are_those_of_transformers(unquantised, tokens, true_logits):
+def test_fp32_logits_are_those_of_transformers(unquantised, tokens, expected_logits):
     ends = [1, 2, 3, 40, 41, 170, 171, POSITIONS]
     logits = scoring.logits_after(unquantised, np.split(tokens, ends[:-1]))
-    assert scoring.relative_error(logits, true_logits[np.array(ends) - 1]).max() < 1e-4
+    assert scoring.relative_error(logits, expected_logits[np.array(ends) - 1]).max() < 1e-4
 
 
 def test_fp32_greedy_text_is_that_of_transformers(unquantised, oracle, tokenizer):
@@ -56,16 +56,16 @@ def test_fp32_greedy_text_is_that_of_transformers(unquantised, oracle, tokenizer
     assert scoring.generate(unquantised, prompt, max_length=80) == expected
 
 
-def test_a_checkpoint_is_close_to_fp32_by_default(tokens, true_logits):
+def test_a_checkpoint_is_close_to_fp32_by_default(tokens, expected_logits):
     logits = scoring.logits_of_each(scoring.load(hub_checkpoint()), tokens)
-    divergence = scoring.kl_divergence(logits, true_logits).mean()
+    divergence = scoring.kl_divergence(logits, expected_logits).mean()
     print(f"mean KL divergence at int8: {divergence:.4f}")
     assert divergence < 0.01
 
 
-def test_a_checkpoint_at_int4_is_as_close_as_genais_export(tokens, true_logits):
+def test_a_checkpoint_at_int4_is_as_close_as_genais_export(tokens, expected_logits):
     def divergence(model):
-        return scoring.kl_divergence(scoring.logits_of_each(model, tokens), true_logits).mean()
+        return scoring.kl_divergence(scoring.logits_of_each(model, tokens), expected_logits).mean()
 
     exported = divergence(scoring.load(genai_folder(hub_checkpoint(), "int4")))
     assert divergence(scoring.load(hub_checkpoint(), weights="int4")) < 1.1 * exported
@@ -119,10 +119,10 @@ def test_logits_have_the_same_bits_however_they_are_computed(source, tokens):
     assert np.array_equal(scoring.logits_after(model, pieces, **options)[-1], at_once)
 
 
-def test_the_instruction_set_can_be_forced(monkeypatch, tokens, true_logits):
+def test_the_instruction_set_can_be_forced(monkeypatch, tokens, expected_logits):
     monkeypatch.setenv("TOKENMILL_ISA", "portable")
     logits = scoring.logits_after(scoring.load(hub_checkpoint(), weights="original"), [tokens[:9]])
-    assert scoring.relative_error(logits, true_logits[8]) < 1e-4
+    assert scoring.relative_error(logits, expected_logits[8]) < 1e-4
     monkeypatch.setenv("TOKENMILL_ISA", "mmx")
     with pytest.raises(RuntimeError, match=r'TOKENMILL_ISA is "mmx".*portable'):
         scoring.load(hub_checkpoint())

@@ -19,6 +19,11 @@ PASSAGE = (
     "A stream of a quarter of a cubic metre a second, falling three metres, therefore gives a "
     "little over four kilowatts, which is enough to grind bread for a small town."
 )
+GENERATE = ("generate_next_token",)
+
+
+def append(tokens):
+    return "append_tokens", np.array(tokens, np.int32)
 
 
 def load(folder, threads=None, **settings):
@@ -67,20 +72,71 @@ def generate(model, prompt, **options):
     return generator.get_sequence(0).tolist()
 
 
-def transcript(model, calls, **options):
+def favour(*rows, vocab=49152):
+    """A call that sets logits, so that each row prefers its token or tokens, in order."""
+    logits = np.zeros((len(rows), 1, vocab), np.float32)
+    for row, tokens in enumerate(rows):
+        for rank, token in enumerate(np.atleast_1d(tokens)):
+            logits[row, 0, token] = 20 - rank - row / 8
+    return "set_logits", logits
+
+
+class Recorder:
     """Makes calls on a new generator, and notes what can be seen of it after each."""
-    generator = new_generator(model, **options)
-    notes = []
-    for name, *arguments in calls:
+
+    def __init__(self, model, **options):
+        self.params = og.GeneratorParams(model)
+        self.params.set_search_options(**{"max_length": 256, **options})
+        self.generator = og.Generator(model, self.params)
+        # Reading a beam search's sequences ends it in GenAI.
+        self.rows = options.get("batch_size", 1) if options.get("num_beams", 1) == 1 else 0
+        self.notes = []
+
+    def call(self, name, *arguments):
+        generator = self.generator
         try:
-            getattr(generator, name)(*arguments)
+            if name == "set_search_options":
+                self.params.set_search_options(**arguments[0])
+            else:
+                getattr(generator, name)(*arguments)
             failed = False
         except RuntimeError:
             failed = True
-        rows = [generator.get_sequence(row).tolist() for row in range(options.get("batch_size", 1))]
-        state = rows, generator.get_next_tokens().tolist(), generator.is_done()
-        notes.append((name, failed, generator.token_count(), *state))
-    return notes
+        rows = [generator.get_sequence(row).tolist() for row in range(self.rows)]
+        picked = self.rows or name == "generate_next_token"
+        next_tokens = generator.get_next_tokens().tolist() if picked else None
+        self.notes.append(
+            (name, failed, generator.token_count(), rows, next_tokens, generator.is_done())
+        )
+        return not failed
+
+
+def transcript(model, calls, **options):
+    recorder = Recorder(model, **options)
+    for call in calls:
+        recorder.call(*call)
+    return recorder.notes
+
+
+def beam_search(model, calls, **options):
+    """The notes of some calls and of the steps that then end the search, and its results."""
+    recorder = Recorder(model, **options)
+    for call in calls:
+        recorder.call(*call)
+    while not recorder.generator.is_done():
+        assert recorder.call("generate_next_token")
+    count = options.get("batch_size", 1) * options.get("num_return_sequences", 1)
+    return recorder.notes, [recorder.generator.get_sequence(i).tolist() for i in range(count)]
+
+
+def tensors_after(model, calls, inputs, outputs, **options):
+    recorder = Recorder(model, **options)
+    for call in calls:
+        assert recorder.call(*call)
+    return {
+        **{name: recorder.generator.get_input(name) for name in inputs},
+        **{name: recorder.generator.get_output(name) for name in outputs},
+    }
 
 
 def with_folder(function, folder, *args, **kwargs):

@@ -1,0 +1,128 @@
+#include "engine/batch.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "base/error.h"
+#include "base/log.h"
+#include "engine/graph_roles.h"
+#include "engine/scheduler.h"
+
+namespace tokenmill {
+namespace {
+
+// A row of nothing but pads keeps one.
+std::span<const int32_t> without_padding(std::span<const int32_t> row, int32_t pad) {
+  while (row.size() > 1 && row.back() == pad) row = row.first(row.size() - 1);
+  return row;
+}
+
+void check_fits(const Tensor& tensor, const Signature::Port& port, const std::string& name) {
+  if (tensor.type() != port.type) {
+    fail("the input \"{}\" takes {}, not {}", name, name_of(port.type), name_of(tensor.type()));
+  }
+  const auto fits = [](int64_t size, int64_t wanted) { return wanted < 0 || size == wanted; };
+  // A port with no dimensions may be a scalar, or leave its shape open.
+  if (!port.shape.empty() && !std::ranges::equal(tensor.shape(), port.shape, fits)) {
+    fail("the input \"{}\" takes the shape {}, not {}", name, describe_shape(port.shape),
+         describe_shape(tensor.shape()));
+  }
+}
+
+}  // namespace
+
+Batch::Batch(std::shared_ptr<const Model> model, size_t prompts, size_t width, size_t capacity)
+    : model_(std::move(model)),
+      width_(width),
+      rows_(prompts * width, Row{{}, Sequence(model_->scheduler())}),
+      logits_(rows_.size() * model_->config().vocab_size) {
+  for (Row& row : rows_) row.shown.reserve(capacity);  // only the part in use takes memory
+}
+
+std::span<float> Batch::logits(size_t row) {
+  const size_t size = logits_.size() / rows_.size();
+  return logits().subspan(row * size, size);
+}
+
+void Batch::append(TokenRows tokens, std::span<const int32_t> hidden) {
+  const int32_t pad = model_->config().pad_token_id;
+  const size_t end =
+      length() + std::ranges::max(tokens, {}, &std::span<const int32_t>::size).size();
+  for (size_t index = 0; index < rows_.size(); ++index) {
+    Row& row = rows_[index];
+    std::span<const int32_t> real = tokens[index / width_];
+    // A lone row has no padding, even if it ends in the pad id, which is often the EOS too.
+    if (prompts() > 1) real = without_padding(real, pad);
+    if (real.size() < hidden.size() || !std::ranges::equal(real.first(hidden.size()), hidden)) {
+      row.context.append(hidden);
+    }
+    row.context.append(real);
+    row.shown.insert(row.shown.end(), real.begin(), real.end());
+    row.shown.resize(end, pad);
+    row.padding_begin = prompts() > 1 ? real.size() : 0;
+    row.padding_end = prompts() > 1 ? end : 0;
+  }
+}
+
+void Batch::push(std::span<const int32_t> token_of_each_row) {
+  for (size_t index = 0; index < rows_.size(); ++index) {
+    rows_[index].context.append(token_of_each_row.subspan(index, 1));
+    rows_[index].shown.push_back(token_of_each_row[index]);
+  }
+}
+
+void Batch::truncate(size_t length) noexcept {
+  for (Row& row : rows_) {
+    row.context.truncate(length == 0 ? 0 : row.context.tokens().size() + length - row.shown.size());
+    row.shown.resize(length);
+    if (length == 0) row.padding_begin = row.padding_end = 0;
+  }
+}
+
+void Batch::rewind(size_t length) {
+  if (length < run_end_ && run_rows_.empty()) keep_latest_run(rows_);
+  truncate(length);
+}
+
+void Batch::reorder(std::span<const size_t> parents) {
+  std::vector<Row> rows;
+  rows.reserve(parents.size());
+  for (const size_t parent : parents) rows.push_back(rows_[parent]);
+  keep_latest_run(std::exchange(rows_, std::move(rows)));
+}
+
+// Tokens alone: holding their pages would make each later step copy one.
+void Batch::keep_latest_run(std::vector<Row> rows) {
+  if (!run_rows_.empty()) return;
+  run_rows_ = std::move(rows);
+  for (Row& row : run_rows_) row.context.forget_from(0);
+}
+
+void Batch::run(size_t first, size_t chunk_size) {
+  std::vector<Scheduler::Request> requests;
+  for (size_t row = 0; row < rows_.size(); ++row) {
+    if (!rows_[row].needs_logits) continue;
+    requests.push_back({&rows_[row].context, logits(row), extra_inputs(row)});
+  }
+  model_->scheduler().run(requests, terminated, chunk_size);
+  // GenAI runs a lone prompt's chunks one by one, so its latest run is the last of them.
+  run_first_ = first == 0 && prompts() == 1 ? (length() - 1) / chunk_size * chunk_size : first;
+  run_end_ = length();
+  run_rows_.clear();
+}
+
+LatestRun Batch::latest_run() const {
+  return {run_rows_.empty() ? rows_ : run_rows_, run_first_, run_end_};
+}
+
+void Batch::set_input(const std::string& name, std::shared_ptr<const Tensor> tensor) {
+  const auto port = model_->signature().inputs.find(name);
+  if (port == model_->signature().inputs.end() ||
+      find_role(model_->config().decoder.inputs, name)) {
+    return log::warning(formatted("the model has no extra input \"{}\", so it is ignored", name));
+  }
+  check_fits(*tensor, port->second, name);
+  inputs_[name] = std::move(tensor);
+}
+
+}  // namespace tokenmill

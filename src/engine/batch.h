@@ -1,0 +1,82 @@
+#pragma once
+
+#include <atomic>
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "base/tensor.h"
+#include "engine/generator_params.h"
+#include "engine/model.h"
+#include "engine/sequence.h"
+
+namespace tokenmill {
+
+struct Row {
+  std::vector<int32_t> shown;  // as the caller sees it
+  Sequence context;            // as the model does: without the prompt's padding
+  size_t padding_begin = 0;    // in `shown`
+  size_t padding_end = 0;
+  bool needs_logits = true;
+};
+
+// The columns that the model ran last, as a graph would have had them: all rows at once.
+struct LatestRun {
+  std::span<const Row> rows;
+  size_t first = 0;
+  size_t end = 0;  // 0 before any run
+};
+
+// Rows of tokens of one length, and their way through the model. Each prompt has `width` rows, one
+// for each beam.
+class Batch {
+ public:
+  // A row's memory does not move until it has `capacity` tokens or is reordered.
+  Batch(std::shared_ptr<const Model> model, size_t prompts, size_t width, size_t capacity);
+
+  const Model& model() const { return *model_; }
+  std::span<Row> rows() { return rows_; }
+  std::span<const Row> rows() const { return rows_; }
+  size_t prompts() const { return rows_.size() / width_; }
+  size_t length() const { return rows_[0].shown.size(); }
+
+  // Adds to each prompt's rows, padding them to the longest. Where a row does not start with the
+  // tokens of `hidden`, the model sees those first.
+  void append(TokenRows tokens, std::span<const int32_t> hidden = {});
+  void push(std::span<const int32_t> token_of_each_row);
+  void truncate(size_t length) noexcept;
+  // As truncate, but the latest run can still be looked at.
+  void rewind(size_t length);
+  // Row i becomes a copy of row parents[i], and shares its KV.
+  void reorder(std::span<const size_t> parents);
+
+  // Scores the rows that need it. `first` is the first column that is new to the caller.
+  void run(size_t first, size_t chunk_size);
+  std::span<float> logits() { return logits_; }
+  std::span<float> logits(size_t row);
+  LatestRun latest_run() const;
+
+  // A name that is none of the graph's extra inputs is ignored, with a warning.
+  void set_input(const std::string& name, std::shared_ptr<const Tensor> tensor);
+  ExtraInputs extra_inputs(size_t row) const { return {&inputs_, row / width_, prompts()}; }
+
+  // While set, running the model fails.
+  std::atomic<bool> terminated = false;
+
+ private:
+  void keep_latest_run(std::vector<Row> rows);
+
+  std::shared_ptr<const Model> model_;
+  size_t width_;
+  std::vector<Row> rows_;
+  std::vector<float> logits_;
+  NamedTensors inputs_;
+  size_t run_first_ = 0;
+  size_t run_end_ = 0;
+  std::vector<Row> run_rows_;  // the latest run's, once rows_ no longer start with them
+};
+
+}  // namespace tokenmill

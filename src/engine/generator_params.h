@@ -1,0 +1,31 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <span>
+#include <vector>
+
+#include "base/tensor.h"
+#include "model/search_options.h"
+
+namespace tokenmill {
+
+using TokenRows = std::span<const std::span<const int32_t>>;
+
+// `tokens` cut into `count` equal rows. A remainder is dropped.
+std::vector<std::span<const int32_t>> cut_into_rows(std::span<const int32_t> tokens, size_t count);
+
+struct GeneratorParams {
+  SearchOptions search;
+  // GenAI 0.5 took the prompt here. A generator made with one behaves as that version's did.
+  std::vector<std::vector<int32_t>> prompt;
+  NamedTensors model_inputs;
+
+  // These set the batch size too.
+  void set_prompt(TokenRows rows);
+  void set_prompt(std::span<const int32_t> tokens, size_t length, size_t batch_size);
+  // `input_ids` is the prompt, and the others are model inputs.
+  void set_inputs(const NamedTensors& tensors);
+};
+
+}  // namespace tokenmill
