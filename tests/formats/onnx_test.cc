@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "formats/onnx/graph.h"
+#include "formats/onnx/signature.h"
 #include "formats/onnx/weights.h"
 #include "support/expect_error.h"
 #include "support/temporary_folder.h"
@@ -55,7 +56,10 @@ std::string two_floats_in(const std::string& file, const std::string& offset,
 
 class OnnxFiles : public testing::Test {
  protected:
-  Graph read(const std::string& model) { return read_graph(folder.write("model.onnx", model)); }
+  Graph read(const std::string& model) {
+    folder.write("model.onnx", model);
+    return read_graph(open_file(folder.path(), "model.onnx", {}), {});
+  }
 
   testing::AssertionResult reading_fails(std::string_view message, const std::string& model) {
     return fails_with(message, [&] { read(model); });
@@ -63,7 +67,7 @@ class OnnxFiles : public testing::Test {
 
   // At an odd address, as inline tensors may be.
   template <class T>
-  MappedBytes map(const std::vector<T>& values) {
+  FileBytes map(const std::vector<T>& values) {
     const auto file = std::make_shared<MappedFile>(
         folder.write(std::to_string(files_mapped++), "?" + bytes_of(values)));
     return {file, file->bytes().subspan(1)};
@@ -127,6 +131,56 @@ TEST_F(OnnxFiles, DamageIsNamed) {
 TEST_F(OnnxFiles, MillionsOfFieldsAreRefused) {
   const std::string dims = nested(1, std::string(size_t{1} << 21, '\1'));
   EXPECT_TRUE(reading_fails("more than 2097152 fields", model_with(dims)));
+}
+
+// Such as "a float32 [2, -1]; ".
+std::string listed(const decltype(Signature::inputs)& ports) {
+  std::string text;
+  for (const auto& [name, port] : ports) {
+    text += formatted("{} {} {}; ", name, name_of(port.type), describe(port.shape));
+  }
+  return text;
+}
+
+TEST_F(OnnxFiles, ASignatureNeedsNeitherNodesNorWeights) {
+  const auto input = [](const char* name, int64_t type, const std::string& dims) {
+    return nested(11, nested(1, name) + nested(2, nested(1, number(1, type) + nested(2, dims))));
+  };
+  const std::string dims = nested(1, nested(2, "batch")) + nested(1, number(1, 4)) + nested(1, "");
+  const std::string inputs = input("ids", 7, dims) + input("fp8", 17, "") + input("w", 1, dims);
+  const std::string model =
+      model_with(two_floats_in("absent", "0"), inputs + nested(1, "no node") + nested(15, ""));
+  Config config;
+  config.folder = folder.path();
+  config.decoder.filename = "model.onnx";
+  config.model_data["model.onnx"] = std::as_bytes(std::span(model));
+  const Signature signature = read_signature(config);
+  EXPECT_EQ(listed(signature.inputs), "fp8 undefined []; ids int64 [-1, 4, -1]; ");
+  EXPECT_EQ(listed(signature.outputs), "y undefined []; ");
+
+  config.model_data["model.onnx"] = std::as_bytes(std::span(model)).first(model.size() / 2);
+  EXPECT_TRUE(fails_with("model.onnx (in memory) is cut off", [&] { read_signature(config); }));
+}
+
+TEST(Signature, ACheckpointHasTheBuildersNames) {
+  Config config;
+  config.format = ModelFormat::kCheckpoint;
+  config.vocab_size = 100;
+  config.decoder.num_hidden_layers = 1;
+  config.decoder.num_key_value_heads = 2;
+  config.decoder.head_size = 16;
+  config.decoder.outputs["present_key_names"] = "k%d";
+  const Signature signature = read_signature(config);
+  EXPECT_EQ(listed(signature.inputs),
+            "attention_mask int64 [-1, -1]; input_ids int64 [-1, -1]; "
+            "past_key_values.0.key float32 [-1, 2, -1, 16]; "
+            "past_key_values.0.value float32 [-1, 2, -1, 16]; ");
+  EXPECT_EQ(listed(signature.outputs),
+            "k0 float32 [-1, 2, -1, 16]; logits float32 [-1, -1, 100]; "
+            "present.0.value float32 [-1, 2, -1, 16]; ");
+
+  config.decoder.num_hidden_layers = 1 << 30;
+  EXPECT_TRUE(fails_with("1073741824 layers", [&] { read_signature(config); }));
 }
 
 TEST_F(OnnxFiles, TransposedRowsAreReadAcrossTileEdges) {

@@ -1,6 +1,7 @@
 """Altered graphs are either run as GenAI runs them or refused by name, and never misread."""
 
 import json
+import mmap
 import random
 import re
 
@@ -149,6 +150,41 @@ def test_the_builders_graph_matches_genai(precision):
 @pytest.mark.parametrize("form", ACCEPTED)
 def test_an_accepted_form_matches_genai(form, tmp_path):
     assert_matches_genai(altered(*ACCEPTED[form], tmp_path))
+
+
+@pytest.mark.parametrize(
+    ("form", "names"),
+    [
+        ("fp32", ["model.onnx", "model.onnx.data"]),
+        ("int4", ["model.onnx", "model.onnx.data"]),
+        ("int4", ["model.onnx"]),
+        ("int4", ["model.onnx.data"]),
+        ("untied", ["model.onnx"]),
+        ("tied with zero points", ["model.onnx"]),
+    ],
+)
+def test_files_in_memory_are_needed_only_until_the_model_exists(form, names, tmp_path):
+    source = built(form) if form in BUILDS else altered(*ACCEPTED[form], tmp_path / "source")
+    folder = linked_copy(source, tmp_path / "partial")
+    for name in names:
+        (folder / name).unlink()
+
+    def load(config):
+        # Whole pages, as a mapped file has, so that releasing them by mistake would zero them.
+        buffers = {
+            name: mmap.mmap(-1, (source / name).stat().st_size, mmap.MAP_PRIVATE) for name in names
+        }
+        for name, buffer in buffers.items():
+            buffer[:] = (source / name).read_bytes()
+            config.add_model_data(name, np.frombuffer(buffer, "u1"))
+        model = og.Model(config)
+        for name, buffer in buffers.items():
+            assert buffer[:] == (source / name).read_bytes()
+            buffer[:] = b"\xff" * len(buffer)
+        return model
+
+    expected = logits_after_each(source, APPENDS)
+    np.testing.assert_array_equal(logits_after_each(folder, APPENDS, load), expected)
 
 
 def edit_config(folder, change):

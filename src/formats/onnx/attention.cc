@@ -4,6 +4,8 @@
 #include <string>
 #include <utility>
 
+#include "formats/onnx/signature.h"
+
 namespace tokenmill::onnx {
 namespace {
 
@@ -36,12 +38,6 @@ Value match_total_length(Matcher& matcher, const Value& output) {
   Match& shape = matcher.take(gather.input(0), kShape);
   shape.expect("start", 0, {0});
   return shape.input(0);
-}
-
-std::string name_for_layer(std::string pattern, size_t layer) {
-  const size_t mark = pattern.find("%d");
-  if (mark != std::string::npos) pattern.replace(mark, 2, std::to_string(layer));
-  return pattern;
 }
 
 void match_cache(Matcher& matcher, const DecoderConfig& config, Match& node, size_t layer) {

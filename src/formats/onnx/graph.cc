@@ -15,11 +15,11 @@ std::string_view canonical_domain(std::string_view domain) {
 }
 
 [[noreturn]] void fail_as_damaged(const Graph& graph, std::string_view reason) {
-  fail("{} is cut off or damaged: {}", graph.file->path().string(), reason);
+  fail("{} is cut off or damaged: {}", graph.file.name(), reason);
 }
 
 [[noreturn]] void refuse(const Graph& graph, std::string_view feature) {
-  throw Unsupported(formatted("{}: {} are not supported", graph.file->path().string(), feature));
+  throw Unsupported(formatted("{}: {} are not supported", graph.file.name(), feature));
 }
 
 Attribute read_attribute(WireReader message, TensorReader& tensors) {
@@ -62,27 +62,6 @@ Node read_node(WireReader message, TensorReader& tensors) {
   return node;
 }
 
-ElementType read_element_type(WireReader type) {
-  enum { kTensorType = 1, kElementType = 1 };
-  while (type.next()) {
-    if (type.field() != kTensorType) continue;
-    for (WireReader tensor = type.message(); tensor.next();) {
-      if (tensor.field() == kElementType) return ElementType{tensor.integer()};
-    }
-  }
-  return ElementType::kUndefined;
-}
-
-Port read_port(WireReader message) {
-  enum { kName = 1, kType = 2 };
-  Port port;
-  while (message.next()) {
-    if (message.field() == kName) port.name = message.text();
-    if (message.field() == kType) port.type = read_element_type(message.message());
-  }
-  return port;
-}
-
 void read_opset(WireReader message, Graph& graph) {
   enum { kDomain = 1, kVersion = 2 };
   std::string_view domain;
@@ -94,9 +73,9 @@ void read_opset(WireReader message, Graph& graph) {
   graph.opsets[domain] = version;
 }
 
-void read_main_graph(WireReader message, Graph& graph) {
+void read_main_graph(WireReader message, Graph& graph, const ModelData& model_data) {
   enum { kNode = 1, kInitializer = 5, kInput = 11, kOutput = 12, kSparseInitializer = 15 };
-  TensorReader tensors(graph.file);
+  TensorReader tensors(graph.file, model_data);
   while (message.next()) {
     const uint64_t field = message.field();
     if (field == kNode) graph.nodes.push_back(read_node(message.message(), tensors));
@@ -148,14 +127,12 @@ std::string describe(const Node& node) {
                    in_quotes(by_output ? node.outputs[0] : node.name), op.substr(1, op.size() - 2));
 }
 
-Graph read_graph(const std::filesystem::path& path) {
+Graph read_graph(File file, const ModelData& model_data) {
   enum { kGraph = 7, kOpset = 8, kFunction = 25 };
   Graph graph;
-  graph.file = std::make_shared<MappedFile>(path);
-  if (graph.file->bytes().empty()) fail("{} is empty", path.string());
-  if (path.extension() == ".ort") refuse(graph, "graphs in ONNX Runtime's own format");
-  for (WireReader model(*graph.file); model.next();) {
-    if (model.field() == kGraph) read_main_graph(model.message(), graph);
+  graph.file = std::move(file);
+  for (WireReader model(graph.file); model.next();) {
+    if (model.field() == kGraph) read_main_graph(model.message(), graph, model_data);
     if (model.field() == kOpset) read_opset(model.message(), graph);
     if (model.field() == kFunction) refuse(graph, "functions defined in the model");
   }

@@ -2,15 +2,14 @@
 
 #include <cstddef>
 #include <cstdint>
-#include <filesystem>
 #include <map>
-#include <memory>
 #include <string>
 #include <string_view>
 #include <variant>
 #include <vector>
 
-#include "base/os/mapped_file.h"
+#include "formats/onnx/file.h"
+#include "formats/onnx/port.h"
 #include "formats/onnx/tensor.h"
 
 namespace tokenmill::onnx {
@@ -33,12 +32,6 @@ struct Node {
 // Such as `node "/model/Add" (Add)`.
 std::string describe(const Node& node);
 
-// An input or output of the graph.
-struct Port {
-  std::string_view name;
-  ElementType type = ElementType::kUndefined;
-};
-
 struct Producer {
   size_t node;
   size_t output;
@@ -47,7 +40,7 @@ struct Producer {
 // The main graph of an ONNX file. Every value that it uses has one source, but the nodes are in no
 // particular order, and may form a cycle.
 struct Graph {
-  std::shared_ptr<const MappedFile> file;      // the names point into it
+  File file;                                   // the names point into it
   std::map<std::string_view, int64_t> opsets;  // a version for each domain that the nodes use
   std::vector<Node> nodes;
   std::vector<Port> inputs;
@@ -56,7 +49,7 @@ struct Graph {
   std::map<std::string_view, Producer> producers;
 };
 
-// Maps the file and its external data, and checks that every tensor lies inside them.
-Graph read_graph(const std::filesystem::path& path);
+// Opens the external data too, and checks that every tensor lies inside its file.
+Graph read_graph(File file, const ModelData& model_data);
 
 }  // namespace tokenmill::onnx

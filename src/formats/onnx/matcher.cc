@@ -18,10 +18,10 @@ bool is_one_of(const T& value, std::initializer_list<T> choices) {
 
 template <class T>
 std::vector<T> copy_of(const Tensor& tensor) {
-  const auto& [file, bytes] = tensor.data;
+  const auto bytes = tensor.data.bytes;
   std::vector<T> values(tensor.count);
   if (!values.empty()) std::memcpy(values.data(), bytes.data(), bytes.size());
-  file->release(bytes);  // reading it mapped some of the weights around it
+  tensor.data.release(bytes);  // reading it mapped some of the weights around it
   return values;
 }
 
@@ -133,7 +133,7 @@ const Tensor& Matcher::constant(const Value& value, ElementType type) {
   }
   const bool listed =
       type == ElementType::kInt64 && tensor->listed_integers.size() == tensor->count;
-  if (!tensor->data.file && !listed) refuse(value, "does not hold its values as raw data");
+  if (!tensor->data && !listed) refuse(value, "does not hold its values as raw data");
   return *tensor;
 }
 
@@ -162,7 +162,7 @@ std::vector<float> Matcher::floats(const Value& value) {
 
 Integers Matcher::integers(const Value& value, size_t rank) {
   const Tensor& found = tensor(value, ElementType::kInt64, rank);
-  return found.data.file ? copy_of<int64_t>(found) : found.listed_integers;
+  return found.data ? copy_of<int64_t>(found) : found.listed_integers;
 }
 
 void Matcher::expect_integers(const Value& value, size_t rank,
@@ -220,7 +220,7 @@ void Matcher::finish() const {
 }
 
 void Matcher::refuse(std::string_view reason) const {
-  throw Unsupported(formatted("{}: {}", graph_.file->path().string(), reason));
+  throw Unsupported(formatted("{}: {}", graph_.file.name(), reason));
 }
 
 void Matcher::refuse(const Value& value, std::string_view reason) const {

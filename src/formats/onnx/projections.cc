@@ -7,7 +7,6 @@
 #include <utility>
 
 #include "base/arithmetic.h"
-#include "formats/mapped_matrix.h"
 #include "formats/onnx/weights.h"
 
 namespace tokenmill::onnx {
@@ -44,7 +43,7 @@ Weight match_blocks(Matcher& matcher, Match& node, const Tensor& codes, int64_t 
   const Tensor* zero_points =
       form.has_zero_points ? match_rows(3, ElementType::kUint8, ceil_div(blocks * form.bits, 8))
                            : nullptr;
-  BlockTensors tensors{codes.data, scales->data, zero_points ? zero_points->data : MappedBytes{}};
+  BlockTensors tensors{codes.data, scales->data, zero_points ? zero_points->data : FileBytes{}};
   return {block_matrix(std::move(tensors), rows, columns, form), {&codes, scales, zero_points}};
 }
 
@@ -202,13 +201,14 @@ Embedding match_embedding(Matcher& matcher, const Value& output, const Projectio
     matcher.refuse(formatted("{} has {} tokens, but the logits have {}", describe(*ids.reader),
                              table.matrix->rows(), head.widths[0]));
   }
+  const auto borrowed = [](const Tensor* tensor) { return tensor && tensor->data.borrowed; };
+  if (std::ranges::any_of(table.tensors, borrowed)) return {ids, copied_matrix(*table.matrix)};
   return {ids, is_tied(table, head) ? head.linear.weight : table.matrix};
 }
 
 MatrixPtr match_table(Matcher& matcher, const Value& value) {
   const Tensor& table = matcher.tensor(value, ElementType::kFloat32, 2);
-  return mapped_matrix(table.data.file, table.data.bytes, FloatType::kFloat32, table.dims[0],
-                       table.dims[1]);
+  return table_matrix(table.data, table.dims[0], table.dims[1]);
 }
 
 }  // namespace tokenmill::onnx

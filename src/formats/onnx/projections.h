@@ -27,7 +27,7 @@ Projection match_projections(Matcher& matcher, const std::vector<Value>& outputs
 
 struct Embedding {
   Value ids;
-  MatrixPtr table;  // the head's own matrix, if the two are tied
+  MatrixPtr table;  // the head's own matrix, if the two are tied and not borrowed
 };
 
 Embedding match_embedding(Matcher& matcher, const Value& output, const Projection& head);

@@ -7,7 +7,6 @@
 #include <vector>
 
 #include "base/error.h"
-#include "base/files.h"
 #include "formats/onnx/attention.h"
 #include "formats/onnx/graph.h"
 #include "formats/onnx/matcher.h"
@@ -149,19 +148,16 @@ Transformer match_decoder(const Graph& graph, const DecoderConfig& config) {
 }  // namespace onnx
 
 Transformer recognise_decoder(const Config& config) {
-  if (config.decoder.filename.empty()) {
-    fail("{} names no model.decoder.filename", (config.folder / "genai_config.json").string());
-  }
-  const std::filesystem::path path = path_inside(config.folder, config.decoder.filename);
-  Transformer model = onnx::match_decoder(onnx::read_graph(path), config.decoder);
+  const onnx::Graph graph = onnx::read_graph(onnx::open_decoder(config), config.model_data);
+  Transformer model = onnx::match_decoder(graph, config.decoder);
   try {
     validate(model);
   } catch (const Error& error) {
-    fail("{} is damaged: {}", path.string(), error.what());
+    fail("{} is damaged: {}", graph.file.name(), error.what());
   }
   if (!std::cmp_equal(config.vocab_size, model.shape.vocab_size)) {
-    fail("the config's vocab_size is {}, but {} has {} tokens", config.vocab_size, path.string(),
-         model.shape.vocab_size);
+    fail("the config's vocab_size is {}, but {} has {} tokens", config.vocab_size,
+         graph.file.name(), model.shape.vocab_size);
   }
   return model;
 }

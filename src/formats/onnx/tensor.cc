@@ -6,7 +6,6 @@
 
 #include "base/arithmetic.h"
 #include "base/error.h"
-#include "base/files.h"
 
 namespace tokenmill::onnx {
 namespace {
@@ -87,7 +86,7 @@ Tensor TensorReader::read(WireReader message) {
     if (field == kFloats && message.has_bytes()) packed_floats = message.bytes();
     if (field == kInt64s) message.append_integers(tensor.listed_integers);
     if (field == kName) tensor.name = message.text();
-    if (field == kRaw) tensor.data = {model_, message.bytes()};
+    if (field == kRaw) tensor.data = model_.contents.with(message.bytes());
     if (field == kIsExternal) external = message.integer() == 1;
     if (field == kExternalEntry) {
       const auto [key, value] = read_entry(message.message());
@@ -99,19 +98,19 @@ Tensor TensorReader::read(WireReader message) {
   if (!count) fail_as_damaged(tensor, formatted("has the shape {}", describe(tensor.dims)));
   tensor.count = *count;
   if (external) {
-    tensor.data = map_external(tensor, entries);
-  } else if (!tensor.data.file && tensor.type == ElementType::kFloat32 && !packed_floats.empty()) {
-    tensor.data = {model_, packed_floats};  // these are the same bytes as raw data
+    tensor.data = find_external(tensor, entries);
+  } else if (!tensor.data && tensor.type == ElementType::kFloat32 && !packed_floats.empty()) {
+    tensor.data = model_.contents.with(packed_floats);  // these are the same bytes as raw data
   }
   const std::optional<size_t> size = size_in_bytes(tensor);
-  if (tensor.data.file && size && *size != tensor.data.bytes.size()) {
+  if (tensor.data && size && *size != tensor.data.bytes.size()) {
     fail_as_damaged(tensor, formatted("has {} bytes, and {} {} needs {}", tensor.data.bytes.size(),
                                       name_of(tensor.type), describe(tensor.dims), *size));
   }
   return tensor;
 }
 
-MappedBytes TensorReader::map_external(const Tensor& tensor, const Entries& entries) {
+FileBytes TensorReader::find_external(const Tensor& tensor, const Entries& entries) {
   const auto number = [&](std::string_view key, size_t otherwise) {
     const auto entry = entries.find(key);
     if (entry == entries.end()) return otherwise;
@@ -128,19 +127,18 @@ MappedBytes TensorReader::map_external(const Tensor& tensor, const Entries& entr
   const auto location = entries.find("location");
   if (location == entries.end()) fail_as_damaged(tensor, "is in another file, and names none");
 
-  const auto path = path_inside(model_->path().parent_path(), location->second);
-  std::shared_ptr<const MappedFile>& file = data_files_[path];
-  if (!file) file = std::make_shared<MappedFile>(path);
-  const size_t file_size = file->bytes().size();
+  File& file = data_files_[location->second];
+  if (!file.contents) file = open_file(model_.path.parent_path(), location->second, model_data_);
+  const size_t file_size = file.contents.bytes.size();
   if (offset > file_size || length > file_size - offset) {
-    fail("{} is cut off: it has {} bytes, and tensor {} needs {} from byte {}", path.string(),
+    fail("{} is cut off: it has {} bytes, and tensor {} needs {} from byte {}", file.name(),
          file_size, in_quotes(tensor.name), length, offset);
   }
-  return {file, file->bytes().subspan(offset, length)};
+  return file.contents.with(file.contents.bytes.subspan(offset, length));
 }
 
 void TensorReader::fail_as_damaged(const Tensor& tensor, std::string_view reason) const {
-  fail("{} is damaged: tensor {} {}", model_->path().string(), in_quotes(tensor.name), reason);
+  fail("{} is damaged: tensor {} {}", model_.name(), in_quotes(tensor.name), reason);
 }
 
 }  // namespace tokenmill::onnx

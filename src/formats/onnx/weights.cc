@@ -7,8 +7,10 @@
 #include <cstdint>
 #include <cstring>
 #include <utility>
+#include <vector>
 
 #include "base/arithmetic.h"
+#include "formats/mapped_matrix.h"
 
 namespace tokenmill::onnx {
 namespace {
@@ -48,7 +50,7 @@ class BlockMatrix final : public Matrix {
       : Matrix(rows, columns, form), tensors_(std::move(tensors)) {}
 
   void read_blocks(size_t first_row, size_t count, const QuantisedRows& out) const override {
-    const auto copy = [&](const MappedBytes& tensor, void* to) {
+    const auto copy = [&](const FileBytes& tensor, void* to) {
       const auto from = rows_of(tensor, first_row, count);
       if (!from.empty()) std::memcpy(to, from.data(), from.size());
     };
@@ -72,13 +74,13 @@ class BlockMatrix final : public Matrix {
   }
 
   void release(size_t first_row, size_t count) const override {
-    for (const MappedBytes* tensor : {&tensors_.codes, &tensors_.scales, &tensors_.zero_points}) {
-      if (tensor->file) tensor->file->release(rows_of(*tensor, first_row, count));
+    for (const FileBytes* tensor : {&tensors_.codes, &tensors_.scales, &tensors_.zero_points}) {
+      tensor->release(rows_of(*tensor, first_row, count));
     }
   }
 
  private:
-  std::span<const std::byte> rows_of(const MappedBytes& tensor, size_t first, size_t count) const {
+  std::span<const std::byte> rows_of(const FileBytes& tensor, size_t first, size_t count) const {
     const size_t row_size = tensor.bytes.size() / rows();
     return tensor.bytes.subspan(first * row_size, count * row_size);
   }
@@ -88,7 +90,7 @@ class BlockMatrix final : public Matrix {
 
 class TransposedMatrix final : public Matrix {
  public:
-  TransposedMatrix(MappedBytes values, size_t rows, size_t columns)
+  TransposedMatrix(FileBytes values, size_t rows, size_t columns)
       : Matrix(rows, columns, {}), values_(std::move(values)) {}
 
   void read_floats(size_t first_row, size_t count, float* values) const override {
@@ -103,7 +105,7 @@ class TransposedMatrix final : public Matrix {
   // A row has a value on every page, so nothing can go until all have been read, in any order.
   void release(size_t /*first_row*/, size_t count) const override {
     if (rows_released_.fetch_add(count) % rows() + count < rows()) return;
-    values_.file->release(values_.bytes);
+    values_.release(values_.bytes);
   }
 
  private:
@@ -124,8 +126,48 @@ class TransposedMatrix final : public Matrix {
     }
   }
 
-  MappedBytes values_;
+  FileBytes values_;
   mutable std::atomic<size_t> rows_released_ = 0;
+};
+
+class OwnedFloats final : public Matrix {
+ public:
+  OwnedFloats(size_t rows, size_t columns) : Matrix(rows, columns, {}), values_(rows * columns) {}
+
+  float* data() { return values_.data(); }
+
+  void read_floats(size_t first_row, size_t count, float* values) const override {
+    std::copy_n(values_.data() + first_row * columns(), count * columns(), values);
+  }
+
+ private:
+  std::vector<float> values_;
+};
+
+class OwnedBlocks final : public Matrix {
+ public:
+  explicit OwnedBlocks(const Matrix& source)
+      : Matrix(source.rows(), source.columns(), source.form()),
+        codes_(rows() * code_bytes_per_row()),
+        scales_(rows() * blocks_per_row()),
+        zero_points_(form().has_zero_points ? scales_.size() : 0) {
+    source.read_blocks(0, rows(), {codes_.data(), scales_.data(), zero_points_.data()});
+  }
+
+  void read_blocks(size_t first_row, size_t count, const QuantisedRows& out) const override {
+    const auto copy = [&](const auto& values, auto* to) {
+      const size_t row_size = values.size() / rows();
+      std::copy_n(values.data() + first_row * row_size, count * row_size, to);
+    };
+    copy(codes_, out.codes);
+    copy(scales_, out.scales);
+    copy(zero_points_, out.zero_points);
+  }
+
+ private:
+  std::vector<uint8_t> codes_;
+  std::vector<float> scales_;
+  std::vector<uint8_t> zero_points_;
 };
 
 }  // namespace
@@ -134,8 +176,24 @@ MatrixPtr block_matrix(BlockTensors tensors, size_t rows, size_t columns, Weight
   return std::make_shared<BlockMatrix>(std::move(tensors), rows, columns, form);
 }
 
-MatrixPtr transposed_matrix(MappedBytes values, size_t rows, size_t columns) {
+MatrixPtr transposed_matrix(FileBytes values, size_t rows, size_t columns) {
   return std::make_shared<TransposedMatrix>(std::move(values), rows, columns);
+}
+
+MatrixPtr table_matrix(const FileBytes& values, size_t rows, size_t columns) {
+  if (!values.borrowed) {
+    return mapped_matrix(values.mapping, values.bytes, FloatType::kFloat32, rows, columns);
+  }
+  auto copy = std::make_shared<OwnedFloats>(rows, columns);
+  std::memcpy(copy->data(), values.bytes.data(), values.bytes.size());
+  return copy;
+}
+
+MatrixPtr copied_matrix(const Matrix& source) {
+  if (source.form().quantised()) return std::make_shared<OwnedBlocks>(source);
+  auto copy = std::make_shared<OwnedFloats>(source.rows(), source.columns());
+  source.read_floats(0, source.rows(), copy->data());
+  return copy;
 }
 
 }  // namespace tokenmill::onnx

@@ -16,8 +16,10 @@ constexpr size_t kMaxValues = size_t{1} << 21;
 
 }  // namespace
 
-WireReader::WireReader(const MappedFile& file)
-    : file_(&file), values_read_(std::make_shared<size_t>()), rest_(file.bytes()) {}
+WireReader::WireReader(const File& file)
+    : file_(&file), values_read_(std::make_shared<size_t>()), rest_(file.contents.bytes) {
+  if (rest_.empty()) fail("{} is empty", file.name());
+}
 
 bool WireReader::next() {
   if (rest_.empty()) return false;
@@ -105,13 +107,12 @@ void WireReader::expect(WireType type) const {
 
 void WireReader::count_value() const {
   if (++*values_read_ <= kMaxValues) return;
-  throw Unsupported(
-      formatted("{}: the graph has more than {} fields", file_->path().string(), kMaxValues));
+  throw Unsupported(formatted("{}: the graph has more than {} fields", file_->name(), kMaxValues));
 }
 
 void WireReader::fail_as_damaged(std::string_view reason) const {
-  fail("{} is cut off, damaged or not an ONNX file: at byte {}, {}", file_->path().string(),
-       rest_.data() - file_->bytes().data(), reason);
+  fail("{} is cut off, damaged or not an ONNX file: at byte {}, {}", file_->name(),
+       rest_.data() - file_->contents.bytes.data(), reason);
 }
 
 std::string in_quotes(std::string_view name) {

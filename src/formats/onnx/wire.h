@@ -8,7 +8,7 @@
 #include <string_view>
 #include <vector>
 
-#include "base/os/mapped_file.h"
+#include "formats/onnx/file.h"
 
 namespace tokenmill::onnx {
 
@@ -17,7 +17,7 @@ namespace tokenmill::onnx {
 class WireReader {
  public:
   // The message that fills `file`, which must outlive this reader and those nested in it.
-  explicit WireReader(const MappedFile& file);
+  explicit WireReader(const File& file);
 
   // Moves to the next field, or returns false at the end of the message.
   bool next();
@@ -41,7 +41,7 @@ class WireReader {
   void count_value() const;
   [[noreturn]] void fail_as_damaged(std::string_view reason) const;
 
-  const MappedFile* file_;
+  const File* file_;
   std::shared_ptr<size_t> values_read_;  // in the whole file
   std::span<const std::byte> rest_;
   uint64_t field_ = 0;

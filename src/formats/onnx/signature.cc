@@ -1,0 +1,109 @@
+#include "formats/onnx/signature.h"
+
+#include <algorithm>
+#include <span>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+#include "base/error.h"
+#include "formats/genai_names.h"
+#include "formats/onnx/file.h"
+#include "formats/onnx/port.h"
+
+// The field numbers in this file are those of onnx.proto.
+namespace tokenmill {
+namespace {
+
+using Ports = decltype(Signature::inputs);
+
+// Far above any real model's, so that a damaged config cannot fill memory with names.
+constexpr int32_t kMaxLayers = 4096;
+
+void add_port(Ports& ports, onnx::Port port) {
+  const auto code = static_cast<int64_t>(port.type);
+  const bool known = code >= 0 && code <= static_cast<int64_t>(ElementType::kBfloat16);
+  ports[std::string(port.name)] = {known ? static_cast<ElementType>(code) : ElementType::kUndefined,
+                                   std::move(port.dims)};
+}
+
+std::string_view read_tensor_name(onnx::WireReader message) {
+  enum { kName = 8 };
+  while (message.next()) {
+    if (message.field() == kName) return message.text();
+  }
+  return {};
+}
+
+void read_ports(onnx::WireReader graph, Signature& signature) {
+  enum { kInitializer = 5, kInput = 11, kOutput = 12 };
+  std::vector<std::string_view> initialized;
+  while (graph.next()) {
+    const uint64_t field = graph.field();
+    if (field == kInitializer) initialized.push_back(read_tensor_name(graph.message()));
+    if (field == kInput) add_port(signature.inputs, onnx::read_port(graph.message()));
+    if (field == kOutput) add_port(signature.outputs, onnx::read_port(graph.message()));
+  }
+  for (const std::string_view name : initialized) signature.inputs.erase(std::string(name));
+}
+
+Signature signature_of_graph(const onnx::File& file) {
+  enum { kGraph = 7 };
+  Signature signature;
+  for (onnx::WireReader model(file); model.next();) {
+    if (model.field() == kGraph) read_ports(model.message(), signature);
+  }
+  if (signature.outputs.empty()) {
+    fail("{} is cut off or damaged: it has no graph with an output", file.name());
+  }
+  return signature;
+}
+
+std::string name_for_role(const std::map<std::string, std::string>& names,
+                          std::span<const GraphRole> roles, const std::string& role) {
+  if (const auto found = names.find(role); found != names.end()) return found->second;
+  return std::string(std::ranges::find(roles, role, &GraphRole::name)->default_name);
+}
+
+Signature signature_of_checkpoint(const Config& config) {
+  const DecoderConfig& decoder = config.decoder;
+  if (decoder.num_hidden_layers > kMaxLayers) {
+    fail("the model in {} has {} layers, and the limit is {}", config.folder.string(),
+         decoder.num_hidden_layers, kMaxLayers);
+  }
+  const auto input = [&](const char* role) {
+    return name_for_role(decoder.inputs, kInputRoles, role);
+  };
+  const auto output = [&](const char* role) {
+    return name_for_role(decoder.outputs, kOutputRoles, role);
+  };
+  const Signature::Port tokens{ElementType::kInt64, {-1, -1}};
+  const Signature::Port cache{ElementType::kFloat32,
+                              {-1, decoder.num_key_value_heads, -1, decoder.head_size}};
+  Signature signature;
+  signature.inputs[input("input_ids")] = tokens;
+  signature.inputs[input("attention_mask")] = tokens;
+  signature.outputs[output("logits")] = {ElementType::kFloat32, {-1, -1, config.vocab_size}};
+  for (int32_t layer = 0; layer < decoder.num_hidden_layers; ++layer) {
+    signature.inputs[name_for_layer(input("past_key_names"), layer)] = cache;
+    signature.inputs[name_for_layer(input("past_value_names"), layer)] = cache;
+    signature.outputs[name_for_layer(output("present_key_names"), layer)] = cache;
+    signature.outputs[name_for_layer(output("present_value_names"), layer)] = cache;
+  }
+  return signature;
+}
+
+}  // namespace
+
+Signature read_signature(const Config& config) {
+  if (config.format == ModelFormat::kCheckpoint) return signature_of_checkpoint(config);
+  return signature_of_graph(onnx::open_decoder(config));
+}
+
+std::string name_for_layer(std::string pattern, size_t layer) {
+  const size_t mark = pattern.find("%d");
+  if (mark != std::string::npos) pattern.replace(mark, 2, std::to_string(layer));
+  return pattern;
+}
+
+}  // namespace tokenmill
