@@ -98,7 +98,7 @@ OGA_EXPORT OgaResult* OGA_API_CALL OgaConfigSetProviderOption(OgaConfig* config,
                                                               const char* value);
 // Supplies the decoder's graph, or a file of its external data, from memory. `filename` is spelled
 // as the config or the graph spells it. The bytes are not copied: keep them until the model exists.
-// Fails if `size` is 0 or the name was added before.
+// Fails if `size` is 0, if the name was added before, and for a Hugging Face checkpoint.
 OGA_EXPORT OgaResult* OGA_API_CALL OgaConfigAddModelData(OgaConfig* config, const char* filename,
                                                          const void* data, size_t size);
 // Fails on a name that was not added.
@@ -109,8 +109,8 @@ OGA_EXPORT OgaResult* OGA_API_CALL OgaConfigRemoveModelData(OgaConfig* config,
 
 OGA_EXPORT OgaResult* OGA_API_CALL OgaCreateRuntimeSettings(OgaRuntimeSettings** out);
 OGA_EXPORT void OGA_API_CALL OgaDestroyRuntimeSettings(OgaRuntimeSettings* settings);
-// "dawnProcTable" goes to the WebGPU provider, if the config enables that. Other names are ignored,
-// as in GenAI.
+// "dawnProcTable" goes to the WebGPU provider, if the config enables that. Null unsets it. Other
+// names are ignored, as in GenAI.
 OGA_EXPORT OgaResult* OGA_API_CALL OgaRuntimeSettingsSetHandle(OgaRuntimeSettings* settings,
                                                                const char* name, void* handle);
 

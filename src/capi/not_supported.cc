@@ -29,13 +29,6 @@ FAILS(OgaConfigSetDecoderProviderOptionsHardwareVendorId, OgaConfig*, const char
 FAILS(OgaConfigClearDecoderProviderOptionsHardwareDeviceType, OgaConfig*, const char*)
 FAILS(OgaConfigClearDecoderProviderOptionsHardwareDeviceId, OgaConfig*, const char*)
 FAILS(OgaConfigClearDecoderProviderOptionsHardwareVendorId, OgaConfig*, const char*)
-FAILS(OgaCreateRuntimeSettings, OgaRuntimeSettings**)
-GIVES_NOTHING(void, OgaDestroyRuntimeSettings, OgaRuntimeSettings*)
-FAILS(OgaRuntimeSettingsSetHandle, OgaRuntimeSettings*, const char*, void*)
-FAILS(OgaCreateModelWithRuntimeSettings, const char*, const OgaRuntimeSettings*, OgaModel**)
-
-FAILS(OgaConfigAddModelData, OgaConfig*, const char*, const void*, size_t)
-FAILS(OgaConfigRemoveModelData, OgaConfig*, const char*)
 
 FAILS(OgaGeneratorParamsSetGuidance, OgaGeneratorParams*, const char*, const char*, bool)
 
