@@ -24,7 +24,6 @@ constexpr Row kRows[] = {
     {"Reason", "/reason"},
     {"Instruction set", "/instruction_set"},
     {"Threads", "/threads"},
-    {"Parameters", "/shape/parameters"},
     {"Layers", "/shape/layers"},
     {"Hidden size", "/shape/hidden_size"},
     {"Feed-forward size", "/shape/feed_forward_size"},
