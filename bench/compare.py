@@ -8,44 +8,52 @@ import statistics
 import subprocess
 import sys
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
 from pathlib import Path
+from typing import Protocol
 
 from support.fixtures import genai_folder, hub_checkpoint
 from support.paths import COMMAND, LIBRARY
 
 ENGINES = ("GenAI", "Tokenmill")
+WORKER = Path(__file__).with_name("worker.py")
 Figures = dict[str, float]
-Measure = Callable[[int, int, int, int], Figures]
+
+
+@dataclass
+class Setup:
+    folder: Path
+    threads: int
+    context: int
+    prompt: int
+    new: int
+    rounds: int
+
+
+class Measure(Protocol):
+    def __call__(self, prompt: int, new: int, seed: int, **options: float) -> Figures: ...
 
 
 @contextlib.contextmanager
-def worker(engine: str, folder: Path, threads: int) -> Iterator[Measure]:
-    """A process that holds the model, as a function of worker.measure's arguments."""
+def worker(engine: str, setup: Setup) -> Iterator[Measure]:
+    """A process that holds the model. `options` are search options."""
     ours = engine == "Tokenmill"
-    environment = {**os.environ, "LD_LIBRARY_PATH": str(LIBRARY.parent) if ours else ""}
-    command = [
-        sys.executable,
-        str(Path(__file__).with_name("worker.py")),
-        str(folder),
-        str(threads),
-    ]
     with subprocess.Popen(
-        command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, env=environment, text=True
+        [sys.executable, str(WORKER), str(setup.folder), str(setup.threads)],
+        stdin=subprocess.PIPE,
+        stdout=subprocess.PIPE,
+        env={**os.environ, "LD_LIBRARY_PATH": str(LIBRARY.parent) if ours else ""},
+        text=True,
     ) as process:
         requests, replies = process.stdin, process.stdout
         assert requests and replies
         if json.loads(replies.readline()) != ours:
             raise RuntimeError(f"the {engine} worker loaded the other library")
 
-        def measure(prompt_tokens: int, new_tokens: int, max_length: int, seed: int) -> Figures:
+        def measure(prompt: int, new: int, seed: int, **options: float) -> Figures:
             time.sleep(0.5)  # until the other engine's threads have stopped spinning
-            request = {
-                "prompt_tokens": prompt_tokens,
-                "new_tokens": new_tokens,
-                "max_length": max_length,
-                "seed": seed,
-            }
+            request = {"prompt": prompt, "new": new, "seed": seed, "options": options}
             print(json.dumps(request), file=requests, flush=True)
             figures: Figures = json.loads(replies.readline())
             return figures
@@ -53,42 +61,68 @@ def worker(engine: str, folder: Path, threads: int) -> Iterator[Measure]:
         yield measure
 
 
-def int4_folder(size: str) -> Path:
-    return genai_folder(hub_checkpoint(f"HuggingFaceTB/SmolLM2-{size}-Instruct"), "int4")
+def in_turns(rounds: int, *runs: Callable[[int], Figures]) -> list[list[Figures]]:
+    """Each round's figures for each of `runs`, which take a seed. An extra first round warms up."""
+    return [[run(seed) for run in runs] for seed in range(rounds + 1)][1:]
 
 
-def spread(values: list[float], digits: int) -> str:
-    low, middle, high = min(values), statistics.median(values), max(values)
+def spread(values: Iterable[float], digits: int) -> str:
+    ordered = sorted(values)
+    low, middle, high = ordered[0], statistics.median(ordered), ordered[-1]
     return f"{middle:.{digits}f} ({low:.{digits}f} to {high:.{digits}f})"
 
 
-def compare_speed(folder: Path, threads: int, prompt: int, new: int, rounds: int) -> None:
-    runs: dict[str, list[Figures]] = {engine: [] for engine in ENGINES}
-    with contextlib.ExitStack() as stack:
-        workers = {name: stack.enter_context(worker(name, folder, threads)) for name in ENGINES}
-        for seed in range(rounds + 1):
-            for engine, measure in workers.items():
-                figures = measure(prompt, new, prompt + new + 1, seed)
-                if seed > 0:  # the first round warms up
-                    runs[engine].append(figures)
-    print(f"\nA prompt of {prompt} tokens, then {new}; median (range) of {rounds} rounds\n")
-    print("| Tokens/s | GenAI | Tokenmill | Ratio |\n|---|---|---|---|")
-    for phase in ("prefill", "decode"):
-        theirs, ours = ([run[phase] for run in runs[engine]] for engine in ENGINES)
-        ratios = [a / b for a, b in zip(ours, theirs, strict=True)]
-        print(f"| {phase} | {spread(theirs, 1)} | {spread(ours, 1)} | {spread(ratios, 2)} |")
+def print_rates(titles: tuple[str, str], phases: list[str], rounds: list[list[Figures]]) -> None:
+    print(f"\n| Tokens/s, median (range) of {len(rounds)} | {' | '.join(titles)} | Ratio |")
+    print("|---|---|---|---|")
+    for phase in phases:
+        cells = [spread((pair[side][phase] for pair in rounds), 1) for side in (0, 1)]
+        ratios = spread((second[phase] / first[phase] for first, second in rounds), 2)
+        print(f"| {phase} | {' | '.join(cells)} | {ratios} |")
 
 
-def compare_memory(folder: Path, threads: int, context: int) -> None:
-    print("\nPeak resident memory, Python's included, and seconds; a new process for each\n")
-    print("| Prompt, then 32 tokens | max_length | GenAI | Tokenmill |\n|---|---|---|---|")
-    for prompt, max_length in ((40, 128), (40, context), (1024, context)):
+def speed(setup: Setup) -> None:
+    print(f"A prompt of {setup.prompt} tokens, then {setup.new}")
+    with worker("GenAI", setup) as theirs, worker("Tokenmill", setup) as ours:
+        rounds = in_turns(
+            setup.rounds,
+            lambda seed: theirs(setup.prompt, setup.new, seed),
+            lambda seed: ours(setup.prompt, setup.new, seed),
+        )
+    print_rates(ENGINES, ["prefill", "decode"], rounds)
+
+
+def batch(setup: Setup) -> None:
+    print(f"Tokenmill alone; prompts of {setup.prompt} tokens, then {setup.new}")
+    with worker("Tokenmill", setup) as ours:
+        rounds = in_turns(
+            setup.rounds,
+            lambda seed: ours(setup.prompt, setup.new, seed),
+            lambda seed: ours(setup.prompt, setup.new, seed, batch_size=8),
+        )
+    print_rates(("One row", "Eight rows"), ["decode"], rounds)
+
+
+def sampling(setup: Setup) -> None:
+    options = {"do_sample": True, "top_k": 50, "top_p": 0.9}
+    with worker("Tokenmill", setup) as ours:
+        rounds = in_turns(setup.rounds, lambda seed: ours(setup.prompt, setup.new, seed, **options))
+    shares = (100 * run["pick_seconds"] * run["decode"] for (run,) in rounds)
+    print(f"Sampling with top-k 50 and top-p 0.9 takes {spread(shares, 2)}% of a token's time")
+
+
+def memory(setup: Setup) -> None:
+    print("Peak resident memory, Python's included, and time; a new process for each\n")
+    print("| Prompt, then 32 tokens | max_length | Beams | GenAI | Tokenmill |")
+    print("|---|---|---|---|---|")
+    full = setup.context
+    for prompt, max_length, beams in ((40, 128, 1), (40, full, 1), (512, full, 1), (512, full, 4)):
         cells = []
         for engine in ENGINES:
-            with worker(engine, folder, threads) as measure:
-                figures = measure(prompt, 32, max_length, 0)
+            with worker(engine, setup) as measure:
+                figures = measure(prompt, 32, 0, max_length=max_length, num_beams=beams)
             cells.append(f"{figures['peak_bytes'] / 1e9:.2f} GB, {figures['seconds']:.2f} s")
-        print(f"| {prompt} | {max_length} | {' | '.join(cells)} |", flush=True)
+        print(f"| {prompt} | {max_length} | {beams} | {' | '.join(cells)} |", flush=True)
 
 
 def processor() -> str:
@@ -98,24 +132,23 @@ def processor() -> str:
 
 
 def main() -> None:
+    measurements = {function.__name__: function for function in (speed, batch, sampling, memory)}
     parser = argparse.ArgumentParser(prog="./dev bench", description=__doc__)
+    parser.add_argument("what", nargs="?", default="speed", choices=measurements)
     parser.add_argument("--model", default="360M", choices=["135M", "360M", "1.7B"])
     parser.add_argument("--prompt", type=int, default=512, help="prompt tokens")
     parser.add_argument("--new", type=int, default=48, help="tokens to decode")
     parser.add_argument("--rounds", type=int, default=7)
-    parser.add_argument("--threads", type=int, help="default: Tokenmill's, for both")
-    parser.add_argument("--memory", action="store_true", help="measure memory instead of speed")
-    arguments = parser.parse_args()
+    parser.add_argument("--threads", type=int, help="for both; by default, Tokenmill's choice")
+    given = parser.parse_args()
 
-    folder = int4_folder(arguments.model)
+    folder = genai_folder(hub_checkpoint(f"HuggingFaceTB/SmolLM2-{given.model}-Instruct"), "int4")
     report = json.loads(subprocess.check_output([COMMAND, "inspect", folder, "--json"]))
-    threads = arguments.threads or report["threads"]
-    print(f"SmolLM2-{arguments.model}, int4; {processor()}")
-    print(f"{threads} threads; our kernels: {report['instruction_set']}", flush=True)
-    if arguments.memory:
-        compare_memory(folder, threads, report["context_length"])
-    else:
-        compare_speed(folder, threads, arguments.prompt, arguments.new, arguments.rounds)
+    threads = given.threads or report["threads"]
+    print(f"SmolLM2-{given.model}, int4; {processor()}; {threads} threads")
+    print(f"Our backend: {report['backend']} {report.get('instruction_set', '')}", flush=True)
+    context = report["context_length"]
+    measurements[given.what](Setup(folder, threads, context, given.prompt, given.new, given.rounds))
 
 
 if __name__ == "__main__":

@@ -18,27 +18,31 @@ def peak_bytes() -> int:
 
 
 def measure(
-    model: og.Model, prompt_tokens: int, new_tokens: int, max_length: int, seed: int
+    model: og.Model, prompt: int, new: int, seed: int, options: dict[str, float]
 ) -> dict[str, float]:
-    prompt = random.Random(seed).choices(range(100, 30000), k=prompt_tokens)
+    length = prompt + new + 1
+    rows = int(options.get("batch_size", 1))
+    tokens = random.Random(seed).choices(range(100, 30000), k=rows * prompt)
     params = og.GeneratorParams(model)
     # min_length keeps the end-of-sequence token from cutting a run short.
     params.set_search_options(
-        max_length=max_length, min_length=prompt_tokens + new_tokens + 1, do_sample=False
+        **{"max_length": length, "min_length": length, "do_sample": False, **options}
     )
     start = time.perf_counter()
     generator = og.Generator(model, params)
     created = time.perf_counter()
-    generator.append_tokens(prompt)
-    generator.generate_next_token()
+    generator.append_tokens(tokens)
+    scored = time.perf_counter()
+    generator.generate_next_token()  # the logits are there, so this only picks
     prefilled = time.perf_counter()
-    for _ in range(new_tokens):
+    for _ in range(new):
         generator.generate_next_token()
     end = time.perf_counter()
-    assert generator.token_count() == prompt_tokens + new_tokens + 1
+    assert generator.token_count() == length
     return {
-        "prefill": prompt_tokens / (prefilled - created),
-        "decode": new_tokens / (end - prefilled),
+        "prefill": rows * prompt / (prefilled - created),
+        "decode": rows * new / (end - prefilled),
+        "pick_seconds": prefilled - scored,
         "seconds": end - start,
         "peak_bytes": peak_bytes(),
     }

@@ -174,9 +174,9 @@ def test_a_large_ragged_batch_runs_in_chunks(model, true_logits):
 
 def test_without_top_k_the_nucleus_is_that_of_transformers(model, true_logits):
     logits = true_logits(PROMPT)[-1:]
-    scores = transformers.TopPLogitsWarper(0.5)(None, torch.tensor(logits) / 0.1)[0]
+    scores = transformers.TopPLogitsWarper(0.5)(None, torch.tensor(logits) / 0.22)[0]
     nucleus = set(torch.isfinite(scores).nonzero().ravel().tolist())
-    options = {"do_sample": True, "top_k": 0, "top_p": 0.5, "temperature": 0.1, "max_length": 5}
+    options = {"do_sample": True, "top_k": 0, "top_p": 0.5, "temperature": 0.22, "max_length": 5}
     picks = {scoring.generate(model, PROMPT, random_seed=s, **options)[-1] for s in range(200)}
     assert 1 < len(nucleus) < 20
     assert picks == nucleus

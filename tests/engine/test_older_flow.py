@@ -94,7 +94,7 @@ def test_generate_returns_the_best_beams(folder):
 
 
 def test_the_loop_stores_the_closing_eos(folder, true_logits, tmp_path):
-    text = continuation(true_logits, PROMPT, 3)
+    text = continuation(true_logits, PROMPT, 2)
     ending = edited(
         folder, tmp_path, "genai_config.json", lambda c: c["model"].update(eos_token_id=text[-1])
     )
