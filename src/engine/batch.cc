@@ -71,17 +71,13 @@ void Batch::push(std::span<const int32_t> token_of_each_row) {
   }
 }
 
-void Batch::truncate(size_t length) noexcept {
+void Batch::rewind(size_t length) {
+  if (length < run_end_ && run_rows_.empty()) keep_latest_run(rows_);
   for (Row& row : rows_) {
     row.context.truncate(length == 0 ? 0 : row.context.tokens().size() + length - row.shown.size());
     row.shown.resize(length);
     if (length == 0) row.padding_begin = row.padding_end = 0;
   }
-}
-
-void Batch::rewind(size_t length) {
-  if (length < run_end_ && run_rows_.empty()) keep_latest_run(rows_);
-  truncate(length);
 }
 
 void Batch::reorder(std::span<const size_t> parents) {

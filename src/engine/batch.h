@@ -47,8 +47,7 @@ class Batch {
   // tokens of `hidden`, the model sees those first.
   void append(TokenRows tokens, std::span<const int32_t> hidden = {});
   void push(std::span<const int32_t> token_of_each_row);
-  void truncate(size_t length) noexcept;
-  // As truncate, but the latest run can still be looked at.
+  // The latest run can still be looked at after these two.
   void rewind(size_t length);
   // Row i becomes a copy of row parents[i], and shares its KV.
   void reorder(std::span<const size_t> parents);

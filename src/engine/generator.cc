@@ -115,7 +115,7 @@ void Generator::append_rows(TokenRows rows) {
     batch_.append(rows);
     run_model(count);
   } catch (...) {
-    batch_.truncate(count);
+    batch_.rewind(count);
     throw;
   }
   note_append();

@@ -209,3 +209,9 @@ def test_profiling_writes_a_trace_for_each_run(model, tmp_path):
     generator.append_tokens([9])
     traces = [json.loads(file.read_text()) for file in sorted(tmp_path.glob("run_*.json"))]
     assert [trace[0]["args"]["tokens"] for trace in traces] == [len(PROMPT), 1]
+
+    generator.set_runtime_option("enable_profiling", str(tmp_path / "missing" / "run"))
+    with pytest.raises(RuntimeError, match=r"cannot write the profile .*missing"):
+        generator.append_tokens([7, 8])
+    assert generator.get_sequence(0).tolist() == [*PROMPT, 9, 9]
+    assert generator.get_input("input_ids").tolist() == [[7, 8]]
