@@ -109,8 +109,8 @@ OGA_EXPORT OgaResult* OGA_API_CALL OgaConfigRemoveModelData(OgaConfig* config,
 
 OGA_EXPORT OgaResult* OGA_API_CALL OgaCreateRuntimeSettings(OgaRuntimeSettings** out);
 OGA_EXPORT void OGA_API_CALL OgaDestroyRuntimeSettings(OgaRuntimeSettings* settings);
-// "dawnProcTable" goes to the WebGPU provider, if the config enables that. Null unsets it. Other
-// names are ignored, as in GenAI.
+// A "dawnProcTable" that is not null enables the WebGPU provider, and goes to it. Other names are
+// ignored, as in GenAI.
 OGA_EXPORT OgaResult* OGA_API_CALL OgaRuntimeSettingsSetHandle(OgaRuntimeSettings* settings,
                                                                const char* name, void* handle);
 

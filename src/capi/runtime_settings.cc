@@ -47,8 +47,9 @@ OgaResult* OgaCreateModelWithRuntimeSettings(const char* path, const OgaRuntimeS
   return guarded({REQUIRED(path), REQUIRED(out)}, [&] {
     Config config = load_config(path);
     if (settings != nullptr && settings->dawn_table != nullptr) {
-      config.decoder.session_options.provider("webgpu").options[kDawnTable] =
-          std::to_string(reinterpret_cast<uintptr_t>(settings->dawn_table));
+      const auto address = reinterpret_cast<uintptr_t>(settings->dawn_table);
+      config.decoder.session_options.set_provider_option("webgpu", kDawnTable,
+                                                         std::to_string(address));
     }
     *out = new OgaModel{std::make_shared<Model>(std::move(config))};
   });
