@@ -37,8 +37,9 @@ constexpr uint32_t switch_bit(std::string_view name) {
 constexpr uint32_t kEnabled = switch_bit("enabled");
 constexpr uint32_t kAnsiTags = switch_bit("ansi_tags");
 constexpr uint32_t kValueStats = switch_bit("value_stats");
+constexpr uint32_t kOnAtFirst = switch_bit("warning") | kAnsiTags | kValueStats;
 
-constinit std::atomic<uint32_t> switches = switch_bit("warning") | kAnsiTags | kValueStats;
+constinit std::atomic<uint32_t> switches = kOnAtFirst;
 
 bool all_on(uint32_t bits) { return (switches.load(std::memory_order_relaxed) & bits) == bits; }
 
