@@ -15,8 +15,13 @@
 #include "backends/cpu/kernels.h"
 
 #define TOKENMILL_INLINE [[gnu::always_inline]] inline
-// For loops over a tile, whose arrays must become registers.
+// For loops over a tile, whose arrays must become registers. Sanitizers keep them in memory anyway,
+// and take minutes to instrument the copies.
+#if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__)
+#define TOKENMILL_UNROLL
+#else
 #define TOKENMILL_UNROLL _Pragma("GCC unroll 32")
+#endif
 
 #include TOKENMILL_ISA_HEADER
 
