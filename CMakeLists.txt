@@ -8,7 +8,8 @@ set(TOKENMILL_SANITIZE "" CACHE STRING "Sanitizers to build with, such as addres
 include(cmake/settings.cmake)
 
 # In include order: a folder uses only those before it.
-foreach(folder src/base src/text src/model src/formats src/backends/cpu src/decode src/engine src/capi apps/cli examples)
+foreach(folder src/base src/text src/model src/formats src/backends/cpu src/backends/ort
+               src/decode src/engine src/capi apps/cli examples)
   if(EXISTS ${PROJECT_SOURCE_DIR}/${folder}/CMakeLists.txt)
     add_subdirectory(${folder})
   endif()

@@ -14,11 +14,12 @@ dependencies:
   - cli11 >=2.5,<3
   - libcurl >=8,<9
   - openssl >=3,<4
+  - onnxruntime-cpp >=1.20 *_cpu
+  - python 3.12.*
+  - pip
   # Development: tests, benchmarks and linters.
   - gtest >=1.17
   - simde >=0.8.2
-  - python 3.12.*
-  - pip
   - pytorch-cpu >=2.6
   - clang-tools 22.*
   - clang-22

@@ -18,7 +18,7 @@ function(tokenmill_test name)
   add_test(NAME ${name} COMMAND ${name}_test)
 endfunction()
 
-foreach(folder base text model formats backends/cpu decode engine capi)
+foreach(folder base text model formats backends/cpu backends/ort decode engine capi)
   if(EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/${folder}/CMakeLists.txt)
     add_subdirectory(${folder})
   endif()

@@ -13,7 +13,7 @@ LEVELS = [
     ["text"],
     ["model"],
     ["formats"],
-    ["backends/cpu"],
+    ["backends/cpu", "backends/ort"],
     ["decode"],
     ["engine"],
     ["capi"],

@@ -82,7 +82,7 @@ void bench(const ModelOptions& model, const BenchOptions& options, Format format
     return;
   }
   print_result(formatted("{}: {}, {} threads, median of {} runs\n", model.name,
-                         description.at("instruction_set").get<std::string>(),
+                         description.value("instruction_set", "ONNX Runtime"),
                          description.at("threads").get<int>(), options.repeats));
   static constexpr std::string_view kRow = "{:<8}{:>6} tokens {:>9.1f} tokens/s\n";
   print_result(formatted(kRow, "prefill", options.prompt_tokens, median(rates.prefill)));

@@ -22,6 +22,8 @@ constexpr Row kRows[] = {
     {"Context length", "/context_length"},
     {"Backend", "/backend"},
     {"Reason", "/reason"},
+    {"ONNX Runtime", "/onnxruntime"},
+    {"Device", "/device"},
     {"Instruction set", "/instruction_set"},
     {"Threads", "/threads"},
     {"Layers", "/shape/layers"},

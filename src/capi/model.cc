@@ -25,6 +25,6 @@ OgaResult* OgaModelGetType(const OgaModel* model, const char** out) {
 }
 
 OgaResult* OgaModelGetDeviceType(const OgaModel* model, const char** out) {
-  // A model that asks for any other provider fails to load.
-  return guarded({REQUIRED(model), REQUIRED(out)}, [&] { *out = owned_string("CPU"); });
+  return guarded({REQUIRED(model), REQUIRED(out)},
+                 [&] { *out = owned_string(model->model->device_type()); });
 }

@@ -5,8 +5,8 @@
 
 #include "base/error.h"
 #include "base/log.h"
-#include "engine/graph_roles.h"
 #include "engine/scheduler.h"
+#include "model/graph_roles.h"
 
 namespace tokenmill {
 namespace {

@@ -6,7 +6,7 @@
 
 #include "base/tensor.h"
 #include "engine/batch.h"
-#include "engine/graph_roles.h"
+#include "model/graph_roles.h"
 
 namespace tokenmill {
 

@@ -2,50 +2,22 @@
 
 #include <set>
 #include <utility>
+#include <variant>
 
 #include "backends/cpu/cpu_runner.h"
+#include "backends/ort/ort_runner.h"
+#include "backends/ort/providers.h"
 #include "base/error.h"
 #include "base/json.h"
+#include "base/log.h"
+#include "engine/plan.h"
 #include "engine/scheduler.h"
-#include "formats/checkpoint.h"
-#include "formats/onnx/recogniser.h"
+#include "formats/onnx/signature.h"
 
 namespace tokenmill {
 namespace {
 
-// A model that has been read and matched to a backend, with no weight loaded yet.
-struct Plan {
-  Transformer transformer;
-  cpu::Options options;
-};
-
-Plan make_plan(const Config& config) {
-  const SessionOptions& session = config.decoder.session_options;
-  for (const Provider& provider : session.providers) {
-    if (provider.enabled && provider.name != "cpu") {
-      throw Unsupported(formatted("the provider \"{}\" is not available", provider.name));
-    }
-  }
-  const Settings settings = read_settings(session.entries);
-  const bool is_checkpoint = config.format == ModelFormat::kCheckpoint;
-  if (!is_checkpoint && session.entries.contains("tokenmill.weights")) {
-    fail(
-        "tokenmill.weights is for checkpoints, and {} is a GenAI folder, whose weights are used "
-        "as stored",
-        config.folder.string());
-  }
-  Transformer transformer =
-      is_checkpoint ? read_checkpoint(config, settings.weights) : recognise_decoder(config);
-  if (std::cmp_not_equal(config.vocab_size, transformer.shape.vocab_size)) {
-    fail("vocab_size is {}, and the model in {} has {} tokens", config.vocab_size,
-         config.folder.string(), transformer.shape.vocab_size);
-  }
-  const cpu::Options options =
-      cpu::choose_options(transformer, settings, session.intra_op_num_threads);
-  return {std::move(transformer), options};
-}
-
-void describe(const Plan& plan, nlohmann::ordered_json& report) {
+void describe(const Config&, const CpuPlan& plan, nlohmann::ordered_json& report) {
   const auto& [model, options] = plan;
   std::set<std::string> weights;
   std::set<std::string> activations;
@@ -79,17 +51,56 @@ void describe(const Plan& plan, nlohmann::ordered_json& report) {
                       {"kv_bytes_per_token", memory.kv_bytes_per_token}};
 }
 
+void describe(const Config& config, const OrtPlan& plan, nlohmann::ordered_json& report) {
+  const DecoderConfig& decoder = config.decoder;
+  report["backend"] = "ort";
+  report["reason"] = plan.reason;
+  report["onnxruntime"] = plan.version;
+  report["device"] = ort::device_type(decoder.session_options);
+  report["threads"] = decoder.session_options.threads();
+  report["shape"] = {
+      {"layers", decoder.num_hidden_layers},  {"hidden_size", decoder.hidden_size},
+      {"heads", decoder.num_attention_heads}, {"kv_heads", decoder.num_key_value_heads},
+      {"head_size", decoder.head_size},       {"vocab_size", config.vocab_size}};
+}
+
+ort::LoadedGraph load(const Config& config, const Settings& settings, const OrtPlan& plan) {
+  log::write(log::Topic::kOrtLib,
+             formatted("using ONNX Runtime {}, because {}", plan.version, plan.reason));
+  if (settings.kv != KvPrecision::kAuto || settings.activations != ActivationPrecision::kAuto) {
+    log::warning("ONNX Runtime uses the graph's types, not tokenmill.kv or tokenmill.activations");
+  }
+  try {
+    return ort::load_graph(config);
+  } catch (const Error& error) {
+    fail("{}. The model needs ONNX Runtime because {}", error.what(), plan.reason);
+  }
+}
+
 }  // namespace
 
 Model::Model(Config config)
     : config_(std::move(config)),
       settings_(read_settings(config_.decoder.session_options.entries)) {
-  const Plan plan = make_plan(config_);
-  scheduler_ = std::make_unique<Scheduler>(cpu::make_runner(plan.transformer, plan.options));
+  const Plan plan = make_plan(config_, settings_);
+  std::unique_ptr<Runner> runner;
+  if (const auto* own = std::get_if<CpuPlan>(&plan)) {
+    runner = cpu::make_runner(own->transformer, own->options);
+    signature_ = read_signature(config_);
+  } else {
+    ort::LoadedGraph graph = load(config_, settings_, std::get<OrtPlan>(plan));
+    runner = std::move(graph.runner);
+    signature_ = std::move(graph.signature);
+  }
+  scheduler_ = std::make_unique<Scheduler>(std::move(runner));
   config_.model_data.clear();
 }
 
 Model::~Model() = default;
+
+std::string_view Model::device_type() const {
+  return ort::device_type(config_.decoder.session_options);
+}
 
 std::string inspect(const Config& config) {
   nlohmann::ordered_json report = {
@@ -98,7 +109,8 @@ std::string inspect(const Config& config) {
       {"type", config.type},
       {"context_length", config.context_length}};
   try {
-    describe(make_plan(config), report);
+    std::visit([&](const auto& plan) { describe(config, plan, report); },
+               make_plan(config, read_settings(config.decoder.session_options.entries)));
   } catch (const Unsupported& reason) {
     report["backend"] = nullptr;
     report["reason"] = reason.what();

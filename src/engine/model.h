@@ -2,6 +2,7 @@
 
 #include <memory>
 #include <string>
+#include <string_view>
 
 #include "engine/opening_tokens.h"
 #include "model/config.h"
@@ -21,6 +22,8 @@ class Model {
   const Config& config() const { return config_; }
   const Settings& settings() const { return settings_; }
   const Signature& signature() const { return signature_; }
+  // GenAI's name for where the model runs, such as "CPU" or "CUDA".
+  std::string_view device_type() const;
   Scheduler& scheduler() const { return *scheduler_; }
   std::span<const int32_t> opening_tokens() const { return opening_tokens_.get(config_); }
 

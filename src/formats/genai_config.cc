@@ -53,6 +53,9 @@ constexpr auto kStore =
 template <auto Field>
 constexpr auto kInteger = kStore<Field, &JsonValue::integer>;
 
+template <auto Field>
+constexpr auto kText = kStore<Field, &JsonValue::text>;
+
 template <auto Field, int32_t Minimum = 0>
 constexpr auto kCount = [](auto& section, const JsonValue& value, Origin) {
   section.*Field = value.integer_from(Minimum);
@@ -62,9 +65,7 @@ constexpr auto kCount = [](auto& section, const JsonValue& value, Origin) {
 template <auto Get>
 constexpr auto kUnused = [](auto&, const JsonValue& value, Origin) { (value.*Get)(); };
 
-constexpr auto kUnusedBoolean = kUnused<&JsonValue::boolean>;
 constexpr auto kUnusedInteger = kUnused<&JsonValue::integer>;
-constexpr auto kUnusedText = kUnused<&JsonValue::text>;
 constexpr auto kUnusedArray = kUnused<&JsonValue::elements>;
 constexpr auto kUnusedObject = kUnused<&JsonValue::members>;
 
@@ -86,35 +87,67 @@ void read_entries(SessionOptions& session, const JsonValue& entries, Origin) {
   for (const auto& [name, value] : entries.members()) session.entries[name] = value.text();
 }
 
+void read_optimization(SessionOptions& session, const JsonValue& value, Origin) {
+  constexpr std::string_view kLevels[] = {"ORT_DISABLE_ALL", "ORT_ENABLE_BASIC",
+                                          "ORT_ENABLE_EXTENDED", "ORT_ENABLE_ALL"};
+  const auto* level = std::ranges::find(kLevels, value.text());
+  if (level == std::end(kLevels)) {
+    value.reject(formatted("{}, {}, {} or {}", kLevels[0], kLevels[1], kLevels[2], kLevels[3]));
+  }
+  session.graph_optimization = static_cast<GraphOptimization>(level - kLevels);
+}
+
 constexpr Key<SessionOptions> kSessionKeys[] = {
     {"intra_op_num_threads", kCount<&SessionOptions::intra_op_num_threads>},
     {"provider_options", read_providers},
     {"config_entries", read_entries},
-    // These tune ONNX Runtime.
-    {"inter_op_num_threads", kUnusedInteger},
-    {"enable_cpu_mem_arena", kUnusedBoolean},
-    {"enable_mem_pattern", kUnusedBoolean},
-    {"log_id", kUnusedText},
-    {"log_severity_level", kUnusedInteger},
-    {"log_verbosity_level", kUnusedInteger},
-    {"enable_profiling", kUnusedText},
-    {"custom_ops_library", kUnusedText},
-    {"graph_optimization_level", kUnusedText},
-    {"use_env_allocators", kUnusedBoolean},
-    {"disable_cpu_ep_fallback", kUnusedBoolean},
-    {"disable_quant_qdq", kUnusedBoolean},
-    {"enable_quant_qdq_cleanup", kUnusedBoolean},
-    {"ep_context_enable", kUnusedBoolean},
-    {"ep_context_embed_mode", kUnusedText},
-    {"ep_context_file_path", kUnusedText},
+    {"inter_op_num_threads", kCount<&SessionOptions::inter_op_num_threads>},
+    {"enable_cpu_mem_arena", kStore<&SessionOptions::enable_cpu_mem_arena, &JsonValue::boolean>},
+    {"enable_mem_pattern", kStore<&SessionOptions::enable_mem_pattern, &JsonValue::boolean>},
+    {"graph_optimization_level", read_optimization},
+    {"log_id", kText<&SessionOptions::log_id>},
+    {"log_severity_level", kCount<&SessionOptions::log_severity_level>},
+    {"log_verbosity_level", kCount<&SessionOptions::log_verbosity_level>},
+    {"enable_profiling", kText<&SessionOptions::profile_prefix>},
+    {"custom_ops_library", kText<&SessionOptions::custom_ops_library>},
+};
+
+// Keys that GenAI once had for some of ONNX Runtime's session config entries.
+struct OldSessionKey {
+  std::string_view name;
+  const char* entry;
+  bool is_boolean;
+};
+
+constexpr OldSessionKey kOldSessionKeys[] = {
+    {"use_env_allocators", "session.use_env_allocators", true},
+    {"disable_cpu_ep_fallback", "session.disable_cpu_ep_fallback", true},
+    {"disable_quant_qdq", "session.disable_quant_qdq", true},
+    {"enable_quant_qdq_cleanup", "session.enable_quant_qdq_cleanup", true},
+    {"ep_context_enable", "ep.context_enable", true},
+    {"ep_context_embed_mode", "ep.context_embed_mode", false},
+    {"ep_context_file_path", "ep.context_file_path", false},
 };
 
 void read_session(DecoderConfig& decoder, const JsonValue& object, Origin origin) {
   SessionOptions& session = decoder.session_options;
   for (const auto& [name, value] : object.members()) {
     if (read_member(session, kSessionKeys, name, value, origin)) continue;
-    if (value.is_text() || name.starts_with("tokenmill.")) {
+    const auto* old = std::ranges::find(kOldSessionKeys, name, &OldSessionKey::name);
+    if (old != std::end(kOldSessionKeys)) {
+      session.entries[old->entry] = old->is_boolean ? (value.boolean() ? "1" : "0") : value.text();
+    } else if (value.is_text() || name.starts_with("tokenmill.")) {
       session.entries[name] = value.text();
+    } else {
+      report_unknown(value, origin);
+    }
+  }
+}
+
+void read_run_options(DecoderConfig& decoder, const JsonValue& object, Origin origin) {
+  for (const auto& [name, value] : object.members()) {
+    if (value.is_text()) {
+      decoder.run_options[name] = value.text();
     } else {
       report_unknown(value, origin);
     }
@@ -133,7 +166,7 @@ void read_roles(DecoderConfig& decoder, const JsonValue& object, Origin origin) 
 }
 
 constexpr Key<DecoderConfig> kDecoderKeys[] = {
-    {"filename", kStore<&DecoderConfig::filename, &JsonValue::text>},
+    {"filename", kText<&DecoderConfig::filename>},
     {"hidden_size", kCount<&DecoderConfig::hidden_size>},
     {"head_size", kCount<&DecoderConfig::head_size>},
     {"num_attention_heads", kCount<&DecoderConfig::num_attention_heads>},
@@ -142,7 +175,7 @@ constexpr Key<DecoderConfig> kDecoderKeys[] = {
     {"inputs", read_roles<&DecoderConfig::inputs, kInputRoles>},
     {"outputs", read_roles<&DecoderConfig::outputs, kOutputRoles>},
     {"session_options", read_session},
-    {"run_options", kUnusedObject},
+    {"run_options", read_run_options},
     // These lay out GenAI's buffers. What the model computes is in its graph.
     {"sliding_window", kUnusedObject},
     {"layer_types", kUnusedArray},
@@ -178,7 +211,7 @@ void read_pad(Config& config, const JsonValue& value, Origin) {
 
 constexpr Key<Config> kModelKeys[] = {
     {"type", read_type},
-    {"tokenizer_dir", kStore<&Config::tokenizer_dir, &JsonValue::text>},
+    {"tokenizer_dir", kText<&Config::tokenizer_dir>},
     {"vocab_size", kCount<&Config::vocab_size>},
     {"context_length", kCount<&Config::context_length, 1>},
     {"eos_token_id", read_eos},
@@ -241,6 +274,11 @@ void merge(Config& config, const JsonValue& root, Origin origin) {
   if (config.search.max_length == 0) config.search.max_length = config.context_length;
   path_inside(config.folder, config.tokenizer_dir);
   path_inside(config.folder, config.decoder.filename);
+  // An overlay is the program's own, so it may name any library.
+  std::filesystem::path& operators = config.decoder.session_options.custom_ops_library;
+  if (origin == Origin::kFile && !operators.empty()) {
+    operators = absolute(path_inside(config.folder, operators.string()));
+  }
 }
 
 std::map<std::string, std::string> default_names(std::span<const GraphRole> roles) {

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <utility>
 
+#include "base/os/processor.h"
+
 namespace tokenmill {
 namespace {
 
@@ -17,6 +19,16 @@ std::string canonical_name(std::string_view provider) {
 }
 
 }  // namespace
+
+size_t SessionOptions::threads() const {
+  return intra_op_num_threads > 0 ? intra_op_num_threads : usable_cores();
+}
+
+const Provider* SessionOptions::accelerator() const {
+  const auto found = std::ranges::find_if(
+      providers, [](const Provider& entry) { return entry.enabled && entry.name != "cpu"; });
+  return found == providers.end() ? nullptr : &*found;
+}
 
 void SessionOptions::clear_providers() {
   for (Provider& entry : providers) entry.enabled = false;

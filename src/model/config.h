@@ -20,10 +20,28 @@ struct Provider {
   bool enabled = false;
 };
 
+enum class GraphOptimization { kNone, kBasic, kExtended, kAll };
+
 struct SessionOptions {
   int32_t intra_op_num_threads = 0;            // 0: one for each core that we may use
   std::map<std::string, std::string> entries;  // the string entries, our settings among them
   std::vector<Provider> providers;             // none enabled means the CPU
+
+  // These tune ONNX Runtime alone.
+  int32_t inter_op_num_threads = 0;
+  bool enable_cpu_mem_arena = true;
+  bool enable_mem_pattern = true;
+  GraphOptimization graph_optimization = GraphOptimization::kAll;
+  std::string log_id;
+  std::optional<int32_t> log_severity_level;
+  int32_t log_verbosity_level = 0;
+  std::string profile_prefix;  // empty for no profile
+  std::filesystem::path custom_ops_library;
+
+  // intra_op_num_threads, or its default.
+  size_t threads() const;
+  // The first enabled provider that is not the CPU, or null.
+  const Provider* accelerator() const;
 
   // Disables every provider, but remembers its options.
   void clear_providers();
@@ -47,6 +65,7 @@ struct DecoderConfig {
   std::map<std::string, std::string> inputs;
   std::map<std::string, std::string> outputs;
   SessionOptions session_options;
+  std::map<std::string, std::string> run_options;  // ONNX Runtime's run config entries
 };
 
 enum class ModelFormat { kGenAi, kCheckpoint };

@@ -28,6 +28,12 @@ DOWN = "layers.0/mlp/down_proj/MatMul"
 NORM = "layers.1/post_attention_layernorm"
 
 
+@pytest.fixture(autouse=True)
+def without_onnx_runtime(monkeypatch):
+    """It would run the graphs that are refused, and hide a refusal of those that should not be."""
+    monkeypatch.setenv("TOKENMILL_BACKEND", "cpu")
+
+
 def built(precision):
     sizes = {"vocab_size": 256, "hidden_size": 160, "head_dim": 32}
     checkpoint = tiny_checkpoint(

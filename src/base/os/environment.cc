@@ -10,4 +10,8 @@ std::optional<std::string> environment_variable(const char* name) {
   return value;
 }
 
+void set_environment_default(const char* name, const char* value) {
+  if (!environment_variable(name)) setenv(name, value, 1);
+}
+
 }  // namespace tokenmill

@@ -1,4 +1,4 @@
-#include "engine/graph_roles.h"
+#include "model/graph_roles.h"
 
 #include <charconv>
 

@@ -1,0 +1,173 @@
+#include "backends/ort/decoder.h"
+
+#include <algorithm>
+#include <cstring>
+#include <utility>
+
+#include "base/error.h"
+#include "base/float_types.h"
+
+namespace tokenmill::ort {
+namespace {
+
+using Content = IntegerInput::Content;
+
+const Tensor* find_tensor(const ExtraInputs& extra, const std::string& name) {
+  if (extra.tensors == nullptr) return nullptr;
+  const auto found = extra.tensors->find(name);
+  return found == extra.tensors->end() ? nullptr : found->second.get();
+}
+
+// Appends a row of the input, which is `width` long where that varies.
+void append_row(Content content, const SequenceStep& step, size_t width,
+                std::vector<int64_t>& values) {
+  if (content == Content::kTokens) {
+    values.insert(values.end(), step.tokens.begin(), step.tokens.end());
+  } else if (content == Content::kMask) {
+    values.insert(values.end(), end_of(step), 1);
+    values.insert(values.end(), width - end_of(step), 0);
+  } else {
+    for (size_t at = step.first_position; at < end_of(step); ++at) values.push_back(at);
+  }
+}
+
+// A graph may fix it, along with the size of its cache.
+size_t mask_width(const Signature::Port& mask, int64_t positions) {
+  return mask.shape.empty() ? positions : std::max(mask.shape.back(), positions);
+}
+
+// The values' bytes as `type`, which is int32 or int64. It narrows them where they lie.
+std::span<std::byte> stored_as(ElementType type, std::span<int64_t> values) {
+  const std::span<std::byte> bytes = std::as_writable_bytes(values);
+  if (type == ElementType::kInt64) return bytes;
+  for (size_t index = 0; index < values.size(); ++index) {
+    const auto value = static_cast<int32_t>(values[index]);
+    std::memcpy(&bytes[index * sizeof value], &value, sizeof value);
+  }
+  return bytes.first(bytes.size() / 2);
+}
+
+FloatType float_type_of(const Tensor& logits) {
+  if (logits.type() == ElementType::kFloat32) return FloatType::kFloat32;
+  if (logits.type() == ElementType::kFloat16) return FloatType::kFloat16;
+  if (logits.type() == ElementType::kBfloat16) return FloatType::kBFloat16;
+  fail("the graph's logits should be float32, float16 or bfloat16");
+}
+
+Tensor copy_of(const Tensor& tensor) {
+  Tensor copy(tensor.type(), tensor.shape());
+  std::ranges::copy(tensor.bytes(), copy.bytes().begin());
+  return copy;
+}
+
+}  // namespace
+
+Decoder::Decoder(const Config& config)
+    : session_(config),
+      roles_(find_roles(config, session_.signature())),
+      vocab_size_(config.vocab_size),
+      integers_(roles_.integers.size()) {}
+
+bool Decoder::has_own_bindings(const SequenceStep& step) const {
+  return step.tap != nullptr ||
+         std::ranges::any_of(roles_.extra_inputs, [&](const std::string& name) {
+           return find_tensor(step.extra_inputs, name) != nullptr;
+         });
+}
+
+void Decoder::run(std::span<const SequenceStep> rows, CacheBlock& cache) {
+  const size_t end = end_of(*std::ranges::max_element(rows, {}, end_of));
+  inputs_.clear();
+  outputs_.clear();
+  values_.clear();
+  for (size_t index = 0; index < integers_.size(); ++index) bind_integers(index, rows, end);
+  for (const std::string& name : roles_.extra_inputs) bind_extra_input(name, rows[0].extra_inputs);
+  cache.bind(end, inputs_, outputs_);
+  const size_t first_allocated = outputs_.values.size();
+  const size_t logits = request_output(roles_.logits);
+  OutputTap* tap = rows[0].tap;
+  const size_t tapped = tap == nullptr ? 0 : request_output(tap->name);
+  values_.reserve(values_.size() + outputs_.values.size() - first_allocated);
+
+  session_.run(inputs_, outputs_);
+
+  for (OrtValue* value : std::span(outputs_.values).subspan(first_allocated)) {
+    values_.emplace_back(value, api().ReleaseValue);
+  }
+  copy_logits(view_of(outputs_.values[logits]), rows);
+  if (tap != nullptr) tap->pieces.push_back(copy_of(view_of(outputs_.values[tapped])));
+  values_.clear();
+  cache.advance(end);
+}
+
+void Decoder::bind_integers(size_t index, std::span<const SequenceStep> rows, size_t end) {
+  const auto& [name, content, port] = roles_.integers[index];
+  std::vector<int64_t>& values = integers_[index];
+  if (content == Content::kLength || content == Content::kLastPosition ||
+      content == Content::kZero) {
+    values.assign(1, content == Content::kZero ? 0 : end - (content == Content::kLastPosition));
+    shape_.assign(port.shape.size(), 1);
+  } else {
+    // Qwen-VL has positions in time, height and width, which are equal for text.
+    const bool has_planes = content == Content::kPositions && port.shape.size() == 3;
+    const int64_t planes = has_planes ? 3 : 1;
+    const size_t width = content == Content::kMask ? mask_width(port, end) : rows[0].tokens.size();
+    values.clear();
+    for (int64_t plane = 0; plane < planes; ++plane) {
+      for (const SequenceStep& step : rows) append_row(content, step, width, values);
+    }
+    shape_ = {planes, std::ssize(rows), static_cast<int64_t>(width)};
+    if (!has_planes) shape_.erase(shape_.begin());
+  }
+  bind_input(name, port.type, stored_as(port.type, values));
+}
+
+void Decoder::bind_extra_input(const std::string& name, const ExtraInputs& extra) {
+  const Tensor* tensor = find_tensor(extra, name);
+  if (tensor == nullptr) fail("the model needs the input \"{}\"; give it with SetModelInput", name);
+  const Signature::Port& port = signature().inputs.find(name)->second;
+  shape_ = tensor->shape();
+  std::span<std::byte> bytes = tensor->bytes();
+  const bool has_rows = !shape_.empty() && std::cmp_equal(shape_[0], extra.rows) &&
+                        (port.shape.empty() || port.shape[0] < 0);
+  if (has_rows) {
+    shape_[0] = 1;
+    bytes = bytes.subspan(bytes.size() / extra.rows * extra.row, bytes.size() / extra.rows);
+  }
+  bind_input(name, tensor->type(), bytes);
+}
+
+// The shape is shape_.
+void Decoder::bind_input(const std::string& name, ElementType type, std::span<std::byte> bytes) {
+  inputs_.add(name, values_.emplace_back(borrow(type, shape_, bytes)).get());
+}
+
+// Its index in outputs_.
+size_t Decoder::request_output(const std::string& name) {
+  const size_t index = std::ranges::find(outputs_.names, name) - outputs_.names.begin();
+  if (index == outputs_.names.size()) outputs_.add(name, nullptr);
+  return index;
+}
+
+void Decoder::copy_logits(const Tensor& logits, std::span<const SequenceStep> rows) const {
+  const FloatType type = float_type_of(logits);
+  const std::vector<int64_t>& shape = logits.shape();
+  if (shape.empty() || std::cmp_not_equal(shape.back(), vocab_size_)) {
+    fail("the graph gave logits for {} tokens, and vocab_size is {}",
+         shape.empty() ? 1 : shape.back(), vocab_size_);
+  }
+  const size_t row_bytes = logits.bytes().size() / rows.size();
+  for (size_t row = 0; row < rows.size(); ++row) {
+    const std::span<float> wanted = rows[row].logits;
+    const size_t wanted_bytes = wanted.size() * size_of(type);
+    if (wanted_bytes > row_bytes) {
+      fail("the graph gave logits for {} positions, and {} are needed",
+           row_bytes / size_of(type) / vocab_size_, wanted.size() / vocab_size_);
+    }
+    if (wanted.empty()) continue;
+    widen(type, &logits.bytes()[(row + 1) * row_bytes - wanted_bytes], wanted.size(),
+          wanted.data());
+  }
+}
+
+}  // namespace tokenmill::ort

@@ -1,0 +1,56 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "backends/ort/api.h"
+#include "base/tensor.h"
+#include "model/config.h"
+#include "model/signature.h"
+
+namespace tokenmill::ort {
+
+using Value = Owned<OrtValue>;
+
+// A tensor of ONNX Runtime's over our memory.
+Value borrow(ElementType type, std::span<const int64_t> shape, std::span<std::byte> bytes);
+
+// A tensor of ours over the value's memory.
+Tensor view_of(OrtValue* value);
+
+// The inputs or the outputs of a run, as the parallel arrays that ONNX Runtime takes.
+struct Bindings {
+  std::vector<const char*> names;
+  std::vector<OrtValue*> values;  // null for an output that the run is to allocate
+
+  void add(const std::string& name, OrtValue* value) {
+    names.push_back(name.c_str());
+    values.push_back(value);
+  }
+  void clear() {
+    names.clear();
+    values.clear();
+  }
+};
+
+// A config's decoder, loaded with its session options and providers.
+class Session {
+ public:
+  explicit Session(const Config& config);
+
+  // Without the inputs that have a default value.
+  const Signature& signature() const { return signature_; }
+
+  // The caller owns the outputs that this allocates.
+  void run(const Bindings& inputs, Bindings& outputs);
+
+ private:
+  Owned<OrtSession> session_;
+  Owned<OrtRunOptions> run_options_;
+  Signature signature_;
+};
+
+}  // namespace tokenmill::ort
