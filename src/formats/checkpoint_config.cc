@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "formats/folder.h"
+#include "formats/genai_names.h"
 #include "formats/json_value.h"
 #include "formats/token_roles.h"
 
@@ -63,6 +64,8 @@ Config read_checkpoint_config(const std::filesystem::path& file) {
   Config config;
   config.folder = file.parent_path();
   config.format = ModelFormat::kCheckpoint;
+  config.decoder.inputs = default_names(kInputRoles);
+  config.decoder.outputs = default_names(kOutputRoles);
   const JsonValue root = JsonValue::from_file(file);
   const auto generation_file = find_file(config.folder, "generation_config.json");
   const JsonValue generation =

@@ -270,7 +270,11 @@ constexpr Key<Config> kRootKeys[] = {
 };
 
 void merge(Config& config, const JsonValue& root, Origin origin) {
-  kMembers<kRootKeys>(config, root, origin);
+  for (const auto& [name, value] : root.members()) {
+    if (read_member(config, kRootKeys, name, value, origin)) continue;
+    // GenAI lets a top-level scalar pass, such as a "comment", even in an overlay.
+    report_unknown(value, value.is_object() || value.is_array() ? origin : Origin::kFile);
+  }
   if (config.search.max_length == 0) config.search.max_length = config.context_length;
   path_inside(config.folder, config.tokenizer_dir);
   path_inside(config.folder, config.decoder.filename);
@@ -279,14 +283,6 @@ void merge(Config& config, const JsonValue& root, Origin origin) {
   if (origin == Origin::kFile && !operators.empty()) {
     operators = absolute(path_inside(config.folder, operators.string()));
   }
-}
-
-std::map<std::string, std::string> default_names(std::span<const GraphRole> roles) {
-  std::map<std::string, std::string> names;
-  for (const GraphRole& role : roles) {
-    if (!role.default_name.empty()) names.emplace(role.name, role.default_name);
-  }
-  return names;
 }
 
 }  // namespace

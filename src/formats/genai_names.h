@@ -1,5 +1,8 @@
 #pragma once
 
+#include <map>
+#include <span>
+#include <string>
 #include <string_view>
 
 // The names that a genai_config.json may use.
@@ -63,5 +66,13 @@ inline constexpr GraphRole kOutputRoles[] = {
     {"state_update_conv_value_names", ""},
     {"state_update_recurrent_capsule_names", ""},
 };
+
+inline std::map<std::string, std::string> default_names(std::span<const GraphRole> roles) {
+  std::map<std::string, std::string> names;
+  for (const GraphRole& role : roles) {
+    if (!role.default_name.empty()) names.emplace(role.name, role.default_name);
+  }
+  return names;
+}
 
 }  // namespace tokenmill

@@ -242,6 +242,8 @@ TEST_F(Members, OfGeneratorForTensors) {
   generator->SetHiddenStates(*unused);
   EXPECT_THROW(generator->SetInputs(*OgaNamedTensors::Create()), std::runtime_error);
   generator->AppendTokens(prompt.data(), prompt.size());
+  EXPECT_EQ(generator->GetInput("input_ids")->Shape(), (Shape{1, 3}));
+  EXPECT_EQ(generator->GetOutput("logits")->Shape(), (Shape{1, 3, tiny::kVocabSize}));
 
   const auto logits = generator->GetLogits();
   static_cast<float*>(logits->Data())[42] = 1000;

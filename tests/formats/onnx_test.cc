@@ -8,6 +8,7 @@
 #include <utility>
 #include <vector>
 
+#include "formats/genai_names.h"
 #include "formats/onnx/graph.h"
 #include "formats/onnx/signature.h"
 #include "formats/onnx/weights.h"
@@ -169,6 +170,8 @@ TEST(Signature, ACheckpointHasTheBuildersNames) {
   config.decoder.num_hidden_layers = 1;
   config.decoder.num_key_value_heads = 2;
   config.decoder.head_size = 16;
+  config.decoder.inputs = default_names(kInputRoles);
+  config.decoder.outputs = default_names(kOutputRoles);
   config.decoder.outputs["present_key_names"] = "k%d";
   const Signature signature = read_signature(config);
   EXPECT_EQ(listed(signature.inputs),

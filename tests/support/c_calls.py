@@ -139,6 +139,7 @@ OVERLAYS = [
     '{"search": {"top_k": 3}',
     '{"search": {"top_k": 3, "top_k": 4}}',
     {"colour": {}},
+    {"colour": "red", "search": {"top_k": 3}},
     {"colour": []},
     {"search": {"top_k": 3, "colour": 1}},
     {"search": {"top_k": None}},

@@ -1,13 +1,10 @@
 #include "formats/onnx/signature.h"
 
-#include <algorithm>
-#include <span>
 #include <string_view>
 #include <utility>
 #include <vector>
 
 #include "base/error.h"
-#include "formats/genai_names.h"
 #include "formats/onnx/file.h"
 #include "formats/onnx/port.h"
 
@@ -59,24 +56,14 @@ Signature signature_of_graph(const onnx::File& file) {
   return signature;
 }
 
-std::string name_for_role(const std::map<std::string, std::string>& names,
-                          std::span<const GraphRole> roles, const std::string& role) {
-  if (const auto found = names.find(role); found != names.end()) return found->second;
-  return std::string(std::ranges::find(roles, role, &GraphRole::name)->default_name);
-}
-
 Signature signature_of_checkpoint(const Config& config) {
   const DecoderConfig& decoder = config.decoder;
   if (decoder.num_hidden_layers > kMaxLayers) {
     fail("the model in {} has {} layers, and the limit is {}", config.folder.string(),
          decoder.num_hidden_layers, kMaxLayers);
   }
-  const auto input = [&](const char* role) {
-    return name_for_role(decoder.inputs, kInputRoles, role);
-  };
-  const auto output = [&](const char* role) {
-    return name_for_role(decoder.outputs, kOutputRoles, role);
-  };
+  const auto input = [&](const char* role) { return decoder.inputs.at(role); };
+  const auto output = [&](const char* role) { return decoder.outputs.at(role); };
   const Signature::Port tokens{ElementType::kInt64, {-1, -1}};
   const Signature::Port cache{ElementType::kFloat32,
                               {-1, decoder.num_key_value_heads, -1, decoder.head_size}};
