@@ -10,9 +10,7 @@ include(cmake/settings.cmake)
 # In include order: a folder uses only those before it.
 foreach(folder src/base src/text src/model src/formats src/backends/cpu src/backends/ort
                src/decode src/engine src/capi apps/cli examples)
-  if(EXISTS ${PROJECT_SOURCE_DIR}/${folder}/CMakeLists.txt)
-    add_subdirectory(${folder})
-  endif()
+  add_subdirectory(${folder})
 endforeach()
 
 if(TOKENMILL_TESTS)

@@ -19,7 +19,5 @@ function(tokenmill_test name)
 endfunction()
 
 foreach(folder base text model formats backends/cpu backends/ort decode engine capi)
-  if(EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/${folder}/CMakeLists.txt)
-    add_subdirectory(${folder})
-  endif()
+  add_subdirectory(${folder})
 endforeach()
