@@ -41,7 +41,14 @@ def on_real_genai(folder, *arguments, **options):
 def test_tensors_are_genais(case, model, folder):
     options, calls = CASES[case]
     expected = on_real_genai(folder, calls, INPUTS, OUTPUTS, **options)
-    assert_same(scoring.tensors_after(model, calls, INPUTS, OUTPUTS, **options), expected)
+    actual = scoring.tensors_after(model, calls, INPUTS, OUTPUTS, **options)
+    for tensors in (actual, expected):
+        logits = tensors["logits"]
+        # Those of a pad mean nothing.
+        logits *= tensors["attention_mask"][:, -logits.shape[1] :, None]
+        if case == "beams, later":  # GenAI has turned these into the beams' scores
+            logits -= logits.max(axis=-1, keepdims=True)
+    assert_same(actual, expected)
 
 
 def test_a_rewind_leaves_the_latest_run_readable(model, folder):
