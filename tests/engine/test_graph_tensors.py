@@ -44,8 +44,9 @@ def test_tensors_are_genais(case, model, folder):
     actual = scoring.tensors_after(model, calls, INPUTS, OUTPUTS, **options)
     for tensors in (actual, expected):
         logits = tensors["logits"]
-        # Those of a pad mean nothing.
-        logits *= tensors["attention_mask"][:, -logits.shape[1] :, None]
+        if case == "ragged":  # what is computed for a pad means nothing
+            for name in OUTPUTS:
+                tensors[name][1, ..., 2:, :] = 0
         if case == "beams, later":  # GenAI has turned these into the beams' scores
             logits -= logits.max(axis=-1, keepdims=True)
     assert_same(actual, expected)
