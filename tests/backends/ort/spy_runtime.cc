@@ -17,7 +17,7 @@ const OrtApiBase& real() {
 }
 
 template <class... Args>
-OrtStatus* report(const char* function, Args... args) {
+OrtStatus* report(const char* function, const Args&... args) {
   std::cerr << "spy: " << function;
   ((std::cerr << ' ' << args), ...);
   std::cerr << '\n';
