@@ -1,9 +1,9 @@
 """Drives a model through `og`: ours when called directly, and GenAI through `on_genai`."""
 
-import json
-
 import numpy as np
 import onnxruntime_genai as og
+
+from support.decoding import open_model, start
 
 PASSAGE = (
     "A water mill stands where the river narrows. The current turns a wheel, the wheel turns a "
@@ -26,20 +26,16 @@ def append(tokens):
     return "append_tokens", np.array(tokens, np.int32)
 
 
-def load(folder, threads=None, **settings):
-    """`settings` are the `tokenmill.` ones."""
+def load(folder, threads=0, backend="cpu", **settings):
+    """`settings` are the `tokenmill.` ones. No model falls back to ONNX Runtime unnoticed."""
     options = {f"tokenmill.{name}": value for name, value in settings.items()}
-    if threads:
-        options["intra_op_num_threads"] = threads
-    config = og.Config(str(folder))
-    config.overlay(json.dumps({"model": {"decoder": {"session_options": options}}}))
-    return og.Model(config)
+    return open_model(
+        folder, {"intra_op_num_threads": threads, "tokenmill.backend": backend, **options}
+    )
 
 
 def new_generator(model, **options):
-    params = og.GeneratorParams(model)
-    params.set_search_options(**{"max_length": 256, **options})
-    return og.Generator(model, params)
+    return start(model, **{"max_length": 256, **options})
 
 
 def logits_after(model, pieces, **options):
