@@ -5,6 +5,7 @@ Usage: worker.py FOLDER THREADS. Each line of input is a JSON request, and gets 
 
 import json
 import random
+import statistics
 import sys
 import time
 from pathlib import Path
@@ -15,6 +16,19 @@ import onnxruntime_genai as og
 def peak_bytes() -> int:
     status = Path("/proc/self/status").read_text().splitlines()
     return next(int(line.split()[1]) * 1024 for line in status if line.startswith("VmHWM"))
+
+
+def time_picks(model: og.Model, params: og.GeneratorParams, tokens: list[int]) -> float:
+    """The mean time from a step's logits to its token."""
+    generator = og.Generator(model, params)
+    generator.append_tokens(tokens)
+    times = []
+    while not generator.is_done():
+        generator.get_logits()  # runs the model, so that the next call only picks
+        start = time.perf_counter()
+        generator.generate_next_token()
+        times.append(time.perf_counter() - start)
+    return statistics.fmean(times)
 
 
 def measure(
@@ -32,8 +46,7 @@ def measure(
     generator = og.Generator(model, params)
     created = time.perf_counter()
     generator.append_tokens(tokens)
-    scored = time.perf_counter()
-    generator.generate_next_token()  # the logits are there, so this only picks
+    generator.generate_next_token()
     prefilled = time.perf_counter()
     for _ in range(new):
         generator.generate_next_token()
@@ -42,7 +55,7 @@ def measure(
     return {
         "prefill": rows * prompt / (prefilled - created),
         "decode": rows * new / (end - prefilled),
-        "pick_seconds": prefilled - scored,
+        "pick_seconds": time_picks(model, params, tokens) if options.get("do_sample") else 0,
         "seconds": end - start,
         "peak_bytes": peak_bytes(),
     }
