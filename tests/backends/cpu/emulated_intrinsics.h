@@ -1,6 +1,11 @@
 #pragma once
 
 // The AVX-512 intrinsics that the kernels use, over AVX2. SIMDe has all but two.
+#if defined(__clang__)
+#include <immintrin.h>
+// NOLINTNEXTLINE(bugprone-reserved-identifier): SIMDe's definition differs from clang's.
+#define __mmask64 simde_mmask64
+#endif
 #define SIMDE_ENABLE_NATIVE_ALIASES
 #include <simde/x86/avx512/cvt.h>
 #include <simde/x86/avx512/cvts.h>
