@@ -42,8 +42,8 @@ TEST_P(Attend, MatchesTheReferenceWithTheSameBitsInEveryTile) {
     for (const size_t size : {6, 64, 80}) {
       const FilledSpan kv(random, kernels(), type, size);
       const std::vector<float> numbers = random_floats(random, visible.size() * size, 0.3F);
-      std::vector<const float*> queries;
-      for (size_t i = 0; i < visible.size(); ++i) queries.push_back(&numbers[i * size]);
+      std::vector<const float*> queries(visible.size());
+      for (size_t i = 0; i < visible.size(); ++i) queries[i] = &numbers[i * size];
       const size_t width = round_up(size, kBlock);
       const auto attend = [&](size_t count) {
         std::vector<float> values(count * width, NAN);

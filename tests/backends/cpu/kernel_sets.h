@@ -35,9 +35,11 @@ class EachKernelSet : public testing::TestWithParam<KernelSet> {
   static const Kernels& kernels() { return *GetParam().kernels; }
 };
 
+// NOLINTBEGIN(bugprone-macro-parentheses): the argument names a class.
 #define TEST_EACH_KERNEL_SET(Suite)                                      \
   class Suite : public EachKernelSet {};                                 \
   INSTANTIATE_TEST_SUITE_P(Isa, Suite, testing::ValuesIn(kernel_sets()), \
                            [](const auto& test) { return std::string(test.param.label); })
+// NOLINTEND(bugprone-macro-parentheses)
 
 }  // namespace tokenmill::cpu
