@@ -78,8 +78,8 @@ TEST(Boundary, TheLogReachesACallbackOnceEnabled) {
   EXPECT_PRED_FORMAT2(testing::IsSubstring, "hue", logged);
 }
 
-// The address sanitizer ends the process instead of throwing.
-#ifndef __SANITIZE_ADDRESS__
+// Sanitizers end the process instead of throwing.
+#if !defined(__SANITIZE_ADDRESS__) && !defined(__SANITIZE_THREAD__)
 TEST(Boundary, RunningOutOfMemoryIsAnError) {
   const int64_t exabyte = int64_t{1} << 60;
   EXPECT_TRUE(throws_with("out of memory",
