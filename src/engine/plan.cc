@@ -36,10 +36,6 @@ CpuPlan plan_for_cpu(const Config& config, const Settings& settings) {
   Transformer transformer = config.format == ModelFormat::kCheckpoint
                                 ? read_checkpoint(config, settings.weights)
                                 : recognise_decoder(config);
-  if (std::cmp_not_equal(config.vocab_size, transformer.shape.vocab_size)) {
-    fail("vocab_size is {}, and the model in {} has {} tokens", config.vocab_size,
-         config.folder.string(), transformer.shape.vocab_size);
-  }
   const cpu::Options options =
       cpu::choose_options(transformer, settings, session.intra_op_num_threads);
   return {std::move(transformer), options};
