@@ -52,7 +52,8 @@ void Attention::resize(Partials& partials, size_t queries) const {
   partials.totals.resize(queries);
 }
 
-void Attention::plan(std::span<const TokenRun> runs, size_t workers) {
+void Attention::plan(std::span<const TokenRun> runs) {
+  const size_t workers = scratch_.size();
   tiles_.clear();
   size_t tokens = 0;
   for (TokenRun rest : runs) {
@@ -73,9 +74,9 @@ void Attention::plan(std::span<const TokenRun> runs, size_t workers) {
     for (size_t tile = 0; tile < tiles_.size(); ++tile) {
       const size_t spans = spans_seen(tiles_[tile]);
       first_tasks_.push_back(tasks_.size());
-      if (!split_) tasks_.push_back({tile, kv_head, 0, spans, 0});
+      if (!split_) tasks_.push_back({tile, kv_head});
       for (size_t span = 0; split_ && span < spans; ++span) {
-        tasks_.push_back({tile, kv_head, span, 1, partials});
+        tasks_.push_back({tile, kv_head, span, partials});
         partials += tiles_[tile].count * group_;
       }
     }
@@ -159,10 +160,10 @@ void Attention::attend(Team& team, size_t layer, const Rows& qkv, const Rows& ou
     const TokenRun& tile = tiles_[task.tile];
     Scratch& scratch = scratch_[worker];
     if (split_) {
-      return attend_span(tile, layer, task.kv_head, task.first_span, qkv, scratch, waiting_,
+      return attend_span(tile, layer, task.kv_head, task.span, qkv, scratch, waiting_,
                          task.first_partial);
     }
-    for (size_t span = 0; span < task.spans; ++span) {
+    for (size_t span = 0; span < spans_seen(tile); ++span) {
       attend_span(tile, layer, task.kv_head, span, qkv, scratch, scratch.span, 0);
       merge(scratch.span, 0, span, tile.count * group_, scratch.merged);
     }

@@ -24,7 +24,7 @@ class Attention {
   Attention(const Transformer& model, const Options& options, const KvStore& kv);
 
   // Sets the rows that the calls below work on.
-  void plan(std::span<const TokenRun> runs, size_t workers);
+  void plan(std::span<const TokenRun> runs);
 
   // Rotates the queries and keys in `qkv`, scales the queries, and stores the keys and values. A
   // row of `angles` has the cosines and then the sines.
@@ -33,13 +33,13 @@ class Attention {
   void attend(Team& team, size_t layer, const Rows& qkv, const Rows& out);
 
  private:
-  // The queries of a few tokens for one KV head, over some of the spans that they see.
+  // The queries of a few tokens for one KV head, over all the spans that they see or, when split,
+  // one.
   struct Task {
     size_t tile;
     size_t kv_head;
-    size_t first_span;
-    size_t spans;
-    size_t first_partial;  // for a task of one span out of several: where its result waits
+    size_t span = 0;
+    size_t first_partial = 0;  // where that span's result waits
   };
 
   // Results for some queries, not yet divided by their totals' sums.

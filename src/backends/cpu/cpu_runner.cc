@@ -90,7 +90,7 @@ class CpuRunner final : public Runner {
         tokens_.push_back({step.tokens[i], step.first_position + i});
       }
     }
-    attention_.plan(runs_, threads_);
+    attention_.plan(runs_);
     team.for_each(tokens_.size(), [&](size_t row, size_t) {
       const auto [id, position] = tokens_[row];
       embedding_->read_floats(id, 1, x_.residual[row]);
@@ -115,7 +115,7 @@ class CpuRunner final : public Runner {
         logit_rows_.push_back(&batch[sequence].logits[i * vocab_size]);
       }
     }
-    attention_.plan(runs_, threads_);
+    attention_.plan(runs_);
     return logit_rows_.size();
   }
 
