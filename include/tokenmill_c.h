@@ -17,6 +17,120 @@ OGA_EXPORT OgaResult* OGA_API_CALL TokenmillInspect(const OgaConfig* config, con
 // The Hugging Face cache in which hub names are looked up, as an owned path. It may not exist yet.
 OGA_EXPORT OgaResult* OGA_API_CALL TokenmillGetHubCacheFolder(const char** path);
 
+// ---- Chat: a conversation, with its history and the model's cache of it ----
+//
+// Send a message, then call TokenmillChatNext until it gives null. docs/chat.md has the details.
+//
+// The history always holds what the caller has been handed. So a reply that is cancelled, or is
+// abandoned for another call that changes the chat, stays as far as it was read. If none of it was
+// read, its message is taken back too.
+//
+// Options are a JSON object, or null for none. An unknown key is an error, and a null value means
+// the default.
+//
+//   system              text     The system prompt. It is not part of the history.
+//   max_new_tokens      integer  The most tokens in a reply, from 1 up. Default: no limit.
+//   max_context_tokens  integer  The most in prompt and reply together. Default: the model's.
+//   temperature         number   From 0 up, and 0 is greedy. With none of these four the model's
+//   top_k               integer  config decides; any of them asks for sampling. A top_k of 0 and a
+//   top_p               number   top_p of 1 are off.
+//   seed                integer  From 0 up. Each reply starts from it.
+//   repetition_penalty  number   Above 0, and 1 is off. Default: the model's.
+//   tools               array    What the model may call, as in OpenAI's API: [{"type": "function",
+//                                "function": {"name": ..., "description": ..., "parameters": ...}}]
+//   template            text     A Jinja chat template, in place of the model's.
+//   template_variables  object   For the template, such as {"enable_thinking": false}.
+
+typedef struct TokenmillChat TokenmillChat;
+typedef struct TokenmillPiece TokenmillPiece;
+
+// Later versions may add values to these two.
+typedef enum TokenmillPieceKind {
+  TokenmillPieceKind_text,
+  TokenmillPieceKind_reasoning,
+  TokenmillPieceKind_tool_call,  // always a whole call, and only if there are tools
+} TokenmillPieceKind;
+
+typedef enum TokenmillStopReason {
+  TokenmillStopReason_none,            // no reply yet, or it is under way, or it failed
+  TokenmillStopReason_end,             // the model ended its reply
+  TokenmillStopReason_tool_calls,      // it did so after calling tools, and awaits their results
+  TokenmillStopReason_max_new_tokens,  // the option of that name
+  TokenmillStopReason_context_full,    // with no older turn left to drop
+  TokenmillStopReason_cancelled,
+} TokenmillStopReason;
+
+// Any number of chats may share a model, each on its own thread.
+OGA_EXPORT OgaResult* OGA_API_CALL TokenmillCreateChat(const OgaModel* model, const char* options,
+                                                       TokenmillChat** out);
+OGA_EXPORT void OGA_API_CALL TokenmillDestroyChat(TokenmillChat* chat);
+
+// Adds a message from the user and begins the reply. With a null `text`, the reply is to the
+// history as it stands, such as after tool results. `options` replace the chat's, key by key, for
+// this reply alone. It returns at once, as the model runs only in TokenmillChatNext.
+//
+// When the context fills, now or during the reply, the oldest whole turns leave the history. It is
+// an error if the system prompt and the latest turn leave no room for a reply.
+OGA_EXPORT OgaResult* OGA_API_CALL TokenmillChatSend(TokenmillChat* chat, const char* text,
+                                                     const char* options);
+
+// Runs the model until the reply has another piece. Gives null once the reply has stopped, or if
+// there is none. The piece is lent until the next call that takes a non-const chat, Cancel aside.
+// An error ends the reply, and puts the history back as it was before the Send.
+OGA_EXPORT OgaResult* OGA_API_CALL TokenmillChatNext(TokenmillChat* chat,
+                                                     const TokenmillPiece** piece);
+
+// Stops the reply under way, even in the middle of a long prompt: TokenmillChatNext soon gives
+// null, and no error. It does nothing to a reply that has stopped, or to a later one. Safe from any
+// thread and from a signal handler, until the chat is destroyed.
+OGA_EXPORT void OGA_API_CALL TokenmillChatCancel(TokenmillChat* chat);
+
+// Of the latest reply.
+OGA_EXPORT TokenmillStopReason OGA_API_CALL TokenmillChatGetStopReason(const TokenmillChat* chat);
+
+// A figure of the latest reply so far, or 0 before the first. An unknown name is an error.
+//
+//   prompt_tokens       The whole prompt: system prompt, tools, history and message.
+//   cached_tokens       Those of them that the model did not have to run again.
+//   generated_tokens    The reply, reasoning and calls too, but not the token that ends it.
+//   dropped_messages    How many left the history to make room.
+//   prompt_seconds      The time spent running the prompt.
+//   generation_seconds  The time spent generating after that.
+OGA_EXPORT OgaResult* OGA_API_CALL TokenmillChatGetUsage(const TokenmillChat* chat,
+                                                         const char* name, double* value);
+
+// Adds the result of a call in the latest reply to the history. Add one for each call, then Send a
+// null text. Fails if no such call awaits a result.
+OGA_EXPORT OgaResult* OGA_API_CALL TokenmillChatAddToolResult(TokenmillChat* chat,
+                                                              const char* call_id,
+                                                              const char* result);
+
+// The history is a JSON array of messages, as chat templates take them. Get gives an owned string.
+//
+//   {"role": "user", "content": "..."}
+//   {"role": "assistant", "content": "...", "reasoning_content": "...", "tool_calls":
+//       [{"id": "...", "type": "function", "function": {"name": "...", "arguments": {...}}}]}
+//   {"role": "tool", "tool_call_id": "...", "name": "...", "content": "..."}
+//
+// Setting "[]" clears it. A "system" message at its start is never dropped, and takes the place of
+// the option. The cache is kept for as much as the next prompt shares with the last.
+OGA_EXPORT OgaResult* OGA_API_CALL TokenmillChatGetHistory(const TokenmillChat* chat,
+                                                           const char** json);
+OGA_EXPORT OgaResult* OGA_API_CALL TokenmillChatSetHistory(TokenmillChat* chat, const char* json);
+
+// As OgaSetActiveAdapter, for the replies that follow. The next one runs its whole prompt anew.
+OGA_EXPORT OgaResult* OGA_API_CALL TokenmillChatSetActiveAdapter(TokenmillChat* chat,
+                                                                 OgaAdapters* adapters,
+                                                                 const char* name);
+
+// A piece's strings are lent for as long as it is.
+OGA_EXPORT TokenmillPieceKind OGA_API_CALL TokenmillPieceGetKind(const TokenmillPiece* piece);
+// Whole characters, and never empty. For a tool call, its arguments as a JSON object.
+OGA_EXPORT const char* OGA_API_CALL TokenmillPieceGetText(const TokenmillPiece* piece);
+// Both are empty unless the piece is a tool call.
+OGA_EXPORT const char* OGA_API_CALL TokenmillPieceGetToolName(const TokenmillPiece* piece);
+OGA_EXPORT const char* OGA_API_CALL TokenmillPieceGetToolCallId(const TokenmillPiece* piece);
+
 #ifdef __cplusplus
 }
 #endif
