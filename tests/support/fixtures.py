@@ -4,20 +4,15 @@ import functools
 import hashlib
 import json
 import shutil
-import subprocess
-import sys
 import tempfile
 from collections.abc import Callable
 from pathlib import Path
 
 from support.paths import FIXTURES
+from support.workshop import in_workshop
 
 SMALL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 TOKENIZER_FILES = ["tokenizer.json", "tokenizer_config.json", "special_tokens_map.json"]
-# PyTorch comes first: it needs a newer C++ library than the system's, which GenAI would load.
-RUN_BUILDER = (
-    "import torch, runpy; runpy.run_module('onnxruntime_genai.models.builder', run_name='__main__')"
-)
 
 
 @functools.cache
@@ -28,7 +23,7 @@ def hub_checkpoint(name: str = SMALL) -> Path:
     return Path(snapshot_download(name, allow_patterns=files))
 
 
-def _cached(label: str, recipe: object, make: Callable[[Path], None]) -> Path:
+def cached(label: str, recipe: object, make: Callable[[Path], None]) -> Path:
     """The folder that `make` fills. It is renamed into place, so a half-made one never counts."""
     digest = hashlib.sha256(json.dumps(recipe, sort_keys=True).encode()).hexdigest()[:10]
     folder = FIXTURES / f"{label}-{digest}"
@@ -61,35 +56,24 @@ def tiny_checkpoint(
     }
 
     def make(folder: Path) -> None:
-        import torch
-        import transformers
-
-        torch.manual_seed(0)
-        model = transformers.LlamaForCausalLM(transformers.LlamaConfig(**settings))
-        # Fresh norms are all 1 and fresh biases all 0, which would hide mistakes in both.
-        with torch.no_grad():
-            for parameter in model.parameters():
-                noise = 0.08 * torch.randn_like(parameter)
-                parameter.copy_(parameter + noise if parameter.ndim == 1 else noise)
-        model.to(getattr(torch, dtype)).save_pretrained(folder, max_shard_size=max_shard_size)
+        in_workshop("makers.tiny_llama", folder, settings, dtype, max_shard_size)
         for name in TOKENIZER_FILES:
             shutil.copyfile(hub_checkpoint() / name, folder / name)
 
-    return _cached("tiny", [dtype, max_shard_size, settings], make)
+    return cached("tiny", [dtype, max_shard_size, settings], make)
 
 
-def genai_folder(checkpoint: Path, precision: str, *extra_options: str) -> Path:
-    """What GenAI's model builder makes of a checkpoint, for the CPU."""
+def genai_folder(
+    checkpoint: Path, precision: str, *extra_options: str, provider: str = "cpu"
+) -> Path:
+    """What GenAI's model builder makes of a checkpoint. No provider needs its hardware for that."""
 
     def make(folder: Path) -> None:
-        command: list[str | Path] = [sys.executable, "-c", RUN_BUILDER, "-e", "cpu"]
-        command += ["-i", checkpoint, "-o", folder, "-p", precision, "-c", folder.parent / "cache"]
-        command += ["--extra_options", "hf_token=false", *extra_options]
-        result = subprocess.run(command, capture_output=True, text=True)
-        if result.returncode != 0:
-            raise RuntimeError(f"the model builder failed:\n{result.stderr[-3000:]}")
+        source = checkpoint.absolute()
+        in_workshop("makers.export", source, folder, precision, provider, extra_options)
 
-    return _cached(precision, [checkpoint.name, extra_options], make)
+    label = precision if provider == "cpu" else f"{provider}-{precision}"
+    return cached(label, [checkpoint.name, extra_options], make)
 
 
 def linked_copy(source: Path, destination: Path) -> Path:
