@@ -165,6 +165,21 @@ void read_roles(DecoderConfig& decoder, const JsonValue& object, Origin origin) 
   }
 }
 
+constexpr Key<SlidingWindow> kWindowKeys[] = {
+    {"window_size", kCount<&SlidingWindow::window_size>},
+    {"slide_key_value_cache", kStore<&SlidingWindow::slide_key_value_cache, &JsonValue::boolean>},
+    // These lay out GenAI's buffers.
+    {"layers", kUnusedArray},
+    {"cache_slack", kUnusedInteger},
+    {"slide_inputs", kUnused<&JsonValue::boolean>},
+    {"alignment", kUnused<&JsonValue::text>},
+    {"pad_value", kUnusedInteger},
+};
+
+void read_window(DecoderConfig& decoder, const JsonValue& object, Origin origin) {
+  kMembers<kWindowKeys>(decoder.sliding_window, object, origin);
+}
+
 constexpr Key<DecoderConfig> kDecoderKeys[] = {
     {"filename", kText<&DecoderConfig::filename>},
     {"hidden_size", kCount<&DecoderConfig::hidden_size>},
@@ -176,8 +191,8 @@ constexpr Key<DecoderConfig> kDecoderKeys[] = {
     {"outputs", read_roles<&DecoderConfig::outputs, kOutputRoles>},
     {"session_options", read_session},
     {"run_options", read_run_options},
+    {"sliding_window", read_window},
     // These lay out GenAI's buffers. What the model computes is in its graph.
-    {"sliding_window", kUnusedObject},
     {"layer_types", kUnusedArray},
     {"conv_cache_size", kUnusedInteger},
     {"state_groups", kUnusedArray},

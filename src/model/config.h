@@ -53,6 +53,12 @@ struct SessionOptions {
   Provider& provider(std::string_view name);
 };
 
+// How the graph takes the cache of its windowed layers. The window that it applies is in the graph.
+struct SlidingWindow {
+  int32_t window_size = 0;
+  bool slide_key_value_cache = true;  // false if attention itself manages a shared buffer
+};
+
 struct DecoderConfig {
   std::string filename;
   int32_t hidden_size = 0;
@@ -60,6 +66,7 @@ struct DecoderConfig {
   int32_t num_attention_heads = 0;
   int32_t num_key_value_heads = 0;
   int32_t num_hidden_layers = 0;
+  SlidingWindow sliding_window;
   // The graph's name for each role, such as "past_key_names": "past_key_values.%d.key". The roles
   // that have a default are always present.
   std::map<std::string, std::string> inputs;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstddef>
 #include <cstdint>
 #include <functional>
 #include <map>
@@ -19,6 +20,12 @@ struct Signature {
 
   std::map<std::string, Port, std::less<>> inputs;
   std::map<std::string, Port, std::less<>> outputs;
+};
+
+// A LongRoPE graph chooses its rotary tables anew in each run, by the length at the run's end.
+struct RotarySwitch {
+  size_t short_context = SIZE_MAX;  // the greatest length that gets the short tables
+  bool counts_padding = false;      // whether it takes the mask's width for that length
 };
 
 }  // namespace tokenmill

@@ -13,8 +13,10 @@ namespace {
 // That of ONNX Runtime 1.18, the first to take external weights from memory.
 constexpr uint32_t kApiVersion = 18;
 
-// The name in NuGet's packages and our build tree, then the soname.
-constexpr const char* kFileNames[] = {"libonnxruntime.so", "libonnxruntime.so.1"};
+// The name in Microsoft's packages and our build tree, then the soname. Our NuGet packages use the
+// third, so that an application's own copy is never overwritten, and comes first.
+constexpr const char* kFileNames[] = {"libonnxruntime.so", "libonnxruntime.so.1",
+                                      "libtokenmill-onnxruntime.so"};
 
 void check(const OrtApi& api, OrtStatus* status) {
   if (status == nullptr) return;

@@ -1,11 +1,14 @@
 #include "formats/onnx/signature.h"
 
+#include <cstring>
+#include <optional>
 #include <string_view>
 #include <utility>
 #include <vector>
 
 #include "base/error.h"
 #include "formats/onnx/file.h"
+#include "formats/onnx/graph.h"
 #include "formats/onnx/port.h"
 
 // The field numbers in this file are those of onnx.proto.
@@ -80,6 +83,53 @@ Signature signature_of_checkpoint(const Config& config) {
   return signature;
 }
 
+const onnx::Node* producer_of(const onnx::Graph& graph, std::string_view value) {
+  const auto found = graph.producers.find(value);
+  return found == graph.producers.end() ? nullptr : &graph.nodes[found->second.node];
+}
+
+// The first input of the node that makes `value`, if that is an `op_type`. Otherwise empty.
+std::string_view operand_of(const onnx::Graph& graph, std::string_view op_type,
+                            std::string_view value) {
+  const onnx::Node* node = producer_of(graph, value);
+  return node && node->op_type == op_type && !node->inputs.empty() ? node->inputs[0] : "";
+}
+
+// The value, if it is one constant integer. Otherwise 0.
+int64_t integer_in(const onnx::Graph& graph, std::string_view value) {
+  const onnx::Tensor* tensor = nullptr;
+  if (graph.initializers.contains(value)) tensor = &graph.initializers.at(value);
+  const onnx::Node* node = producer_of(graph, value);
+  if (node && node->op_type == "Constant" && node->attributes.size() == 1) {
+    tensor = std::get_if<onnx::Tensor>(&node->attributes[0].value);
+  }
+  if (tensor == nullptr || tensor->count != 1) return 0;
+  if (tensor->type != onnx::ElementType::kInt64 && tensor->type != onnx::ElementType::kInt32) {
+    return 0;
+  }
+  if (!tensor->data) return tensor->listed_integers.empty() ? 0 : tensor->listed_integers[0];
+  int64_t integer = 0;  // little-endian, so an int32 fills its low half
+  std::memcpy(&integer, tensor->data.bytes.data(), tensor->data.bytes.size());
+  return integer;
+}
+
+// The builder compares the mask's width, or the last position for providers that have no If.
+std::optional<RotarySwitch> find_rotary_switch(const onnx::Graph& graph,
+                                               const DecoderConfig& decoder) {
+  for (const onnx::Node& node : graph.nodes) {
+    const bool by_mask = node.op_type == "Greater";
+    if ((!by_mask && node.op_type != "GreaterOrEqual") || node.inputs.size() != 2) continue;
+    std::string_view source = operand_of(graph, by_mask ? "Gather" : "ReduceMax", node.inputs[0]);
+    const std::string_view earlier = operand_of(graph, by_mask ? "Shape" : "Cast", source);
+    if (by_mask || !earlier.empty()) source = earlier;
+    if (source != decoder.inputs.at(by_mask ? "attention_mask" : "position_ids")) continue;
+    // A comparison with 1 only tells a prompt from a later step.
+    const int64_t length = integer_in(graph, node.inputs[1]);
+    if (length > 1) return RotarySwitch{static_cast<size_t>(length), by_mask};
+  }
+  return {};
+}
+
 }  // namespace
 
 Signature read_signature(const Config& config) {
@@ -91,6 +141,17 @@ std::string name_for_layer(std::string pattern, size_t layer) {
   const size_t mark = pattern.find("%d");
   if (mark != std::string::npos) pattern.replace(mark, 2, std::to_string(layer));
   return pattern;
+}
+
+RotarySwitch read_rotary_switch(const Config& config) {
+  try {
+    const onnx::Graph graph = onnx::read_graph(onnx::open_decoder(config), config.model_data);
+    if (const auto found = find_rotary_switch(graph, config.decoder)) return *found;
+  } catch (const Error&) {  // NOLINT(bugprone-empty-catch): ONNX Runtime reads more than we do
+  }
+  // Some providers choose inside their attention. These are the published models' lengths.
+  if (config.type == "phi3" || config.type == "phimoe") return {4096};
+  return {config.type == "phi3small" ? 8192 : SIZE_MAX};
 }
 
 }  // namespace tokenmill

@@ -16,4 +16,8 @@ Signature read_signature(const Config& config);
 // A name such as "present.%d.key", for one layer.
 std::string name_for_layer(std::string pattern, size_t layer);
 
+// Finds the comparison that chooses between rotary tables, in any graph. If there is none to be
+// seen, the model's type gives the length.
+RotarySwitch read_rotary_switch(const Config& config);
+
 }  // namespace tokenmill
