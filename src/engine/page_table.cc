@@ -1,24 +1,48 @@
 #include "engine/page_table.h"
 
 #include <algorithm>
+#include <utility>
 
 namespace tokenmill {
 
+void PageTable::make_writable(HeldPages& held, size_t first, size_t end) {
+  std::vector<PageId>& ids = held.ids;
+  // Reserved first, so that a page is never taken and then lost.
+  if (ids.capacity() < end) ids.reserve(2 * end);
+  for (size_t place = first; place < end; ++place) {
+    if (place == ids.size()) {
+      ids.push_back(take());
+    } else if (pages_[ids[place]].holders > 1) {
+      const PageId copy = take();
+      pool_.copy(ids[place], copy);
+      release(std::exchange(ids[place], copy));
+    }
+  }
+}
+
+void PageTable::share(const HeldPages& held) noexcept {
+  for (size_t place = held.first; place < held.ids.size(); ++place) {
+    ++pages_[held.ids[place]].holders;
+  }
+}
+
+void PageTable::keep(HeldPages& held, size_t first, size_t end) noexcept {
+  std::vector<PageId>& ids = held.ids;
+  for (; ids.size() > end; ids.pop_back()) {
+    if (ids.back() != kNoPage) release(ids.back());
+  }
+  held.first = std::min(held.first, ids.size());
+  while (held.first < first) release(std::exchange(ids[held.first++], kNoPage));
+}
+
+// The lowest that is free, so that the pool's memory stays dense.
 PageId PageTable::take() {
   while (lowest_free_ < pages_.size() && pages_[lowest_free_].holders > 0) ++lowest_free_;
   if (lowest_free_ == pages_.size()) pages_.emplace_back();
   Page& page = pages_[lowest_free_];
-  if (!page.has_bytes) runner_.add_page(lowest_free_);
+  if (!page.has_bytes) pool_.add(lowest_free_);
   page = {.holders = 1, .has_bytes = true};
   return lowest_free_;
-}
-
-PageId PageTable::make_private(PageId page) {
-  if (pages_[page].holders == 1) return page;
-  const PageId copy = take();
-  runner_.copy_page(page, copy);
-  release(page);
-  return copy;
 }
 
 void PageTable::release(PageId page) noexcept {
@@ -31,7 +55,7 @@ void PageTable::collect() noexcept {
   if (!has_garbage_) return;
   for (PageId id = lowest_free_; id < pages_.size(); ++id) {
     if (pages_[id].holders > 0 || !pages_[id].has_bytes) continue;
-    runner_.remove_page(id);
+    pool_.remove(id);
     pages_[id].has_bytes = false;
   }
   has_garbage_ = false;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstddef>
 #include <cstdint>
 #include <vector>
 
@@ -7,21 +8,26 @@
 
 namespace tokenmill {
 
-// Counts the holders of each KV page, and has the runner keep bytes for those that have any.
-// Methods that reach the runner must not be called while it runs a step; release may.
+// One sequence's pages of one pool, by their place in it.
+struct HeldPages {
+  std::vector<PageId> ids;
+  size_t first = 0;  // those before it were given back, and are kNoPage
+};
+
+// Counts the holders of each page of a pool, and has the pool keep bytes for those that have any.
+// Only `share` and `keep` may be called while the runner is in a step.
 class PageTable {
  public:
-  explicit PageTable(Runner& runner) : runner_(runner) {}
+  explicit PageTable(PagePool& pool) : pool_(pool) {}
 
-  // A page with one holder: the lowest that is free, so that the runner's memory stays dense.
-  PageId take();
-  // Trades a hold on `page` for one on a page with the same bytes and no other holder.
-  PageId make_private(PageId page);
+  // Sees that `held` has pages at the places [first, end), and that nobody else holds those.
+  void make_writable(HeldPages& held, size_t first, size_t end);
+  // For a copy of another holder's list.
+  void share(const HeldPages& held) noexcept;
+  // Gives back the pages outside the places [first, end).
+  void keep(HeldPages& held, size_t first, size_t end) noexcept;
 
-  void share(PageId page) noexcept { ++pages_[page].holders; }
-  void release(PageId page) noexcept;
-
-  // Has the runner drop the pages that lost their last holder.
+  // Has the pool drop the pages that lost their last holder.
   void collect() noexcept;
 
  private:
@@ -30,7 +36,10 @@ class PageTable {
     bool has_bytes = false;
   };
 
-  Runner& runner_;
+  PageId take();
+  void release(PageId page) noexcept;
+
+  PagePool& pool_;
   std::vector<Page> pages_;
   PageId lowest_free_ = 0;  // or lower
   bool has_garbage_ = false;

@@ -7,14 +7,24 @@
 #include "base/error.h"
 
 namespace tokenmill {
+namespace {
+
+// Positions kept behind a sliding window, so that the short rewind of a chat needs no replay.
+constexpr size_t kWindowSlack = 128;
+
+}  // namespace
 
 Scheduler::Scheduler(std::unique_ptr<Runner> runner)
-    : runner_(std::move(runner)), limits_(runner_->limits()), pages_(*runner_) {}
+    : runner_(std::move(runner)), limits_(runner_->limits()), whole_pages_(runner_->whole_pages()) {
+  if (PagePool* pool = runner_->windowed_pages()) windowed_pages_.emplace(*pool);
+}
 
 void Scheduler::run(std::span<const Request> requests, const std::atomic<bool>& cancelled,
                     size_t chunk_size) {
   for (const Request& request : requests) {
     Sequence& sequence = *request.sequence;
+    const bool long_rotary = sequence.tokens_.size() > limits_.short_context;
+    if (std::exchange(sequence.long_rotary_, long_rotary) != long_rotary) sequence.forget_from(0);
     sequence.forget_from(sequence.tokens_.size() - request.logits.size() / limits_.vocab_size);
     check_token_ids(sequence.tokens().subspan(sequence.cached_), limits_.vocab_size);
   }
@@ -52,9 +62,11 @@ void Scheduler::drive_step(std::unique_lock<std::mutex>& lock) noexcept {
 
 void Scheduler::end_step(const std::exception_ptr& failure) noexcept {
   for (const auto& [job, request, tokens] : scheduled_) {
-    size_t& cached = request->sequence->cached_;
-    if (!failure) cached += tokens;
-    if (failure && !limits_.can_truncate) cached = 0;  // its state may have moved on
+    Sequence& sequence = *request->sequence;
+    if (!failure) sequence.cached_ += tokens;
+    if (failure && !limits_.can_truncate) sequence.cached_ = 0;  // its state may have moved on
+    sequence.ever_cached_ = std::max(sequence.ever_cached_, sequence.cached_);
+    release_old_windows(sequence);
   }
   const bool shared = std::ranges::count(jobs_, true, &Job::in_step) > 1;
   for (Job* job : jobs_) {
@@ -63,7 +75,7 @@ void Scheduler::end_step(const std::exception_ptr& failure) noexcept {
     if (!shared) job->failure = failure;
   }
   stepping_ = false;
-  pages_.collect();
+  collect_pages();
   step_ended_.notify_all();
 }
 
@@ -78,7 +90,8 @@ void Scheduler::schedule() {
       if (job->failure || job->cancelled) continue;
       for (const Request& request : job->requests) {
         const size_t due = request.sequence->tokens_.size() - request.sequence->cached_;
-        const size_t tokens = std::min({due, room, job->chunk_size});
+        const size_t tokens =
+            std::min({request.sequence->next_span().second, room, job->chunk_size});
         if (tokens == 0 || decoding != (due == 1)) continue;
         job->in_step = true;
         scheduled_.push_back({job, &request, tokens});
@@ -92,17 +105,11 @@ SequenceStep Scheduler::prepare(const Scheduled& scheduled) {
   Sequence& sequence = *scheduled.request->sequence;
   const size_t first = sequence.cached_;
   const size_t end = first + scheduled.tokens;
-  std::vector<PageId>& pages = sequence.pages_;
-  const size_t page_count = ceil_div(end, limits_.page_size);
-  // Reserved first, so that a page is never taken and then lost.
-  if (pages.capacity() < page_count) pages.reserve(2 * page_count);
-  for (size_t index = first / limits_.page_size; index < page_count; ++index) {
-    if (index < pages.size()) {
-      pages[index] = pages_.make_private(pages[index]);
-    } else {
-      pages.push_back(pages_.take());
-    }
-  }
+  const size_t first_page = first / limits_.page_size;
+  const size_t end_page = ceil_div(end, limits_.page_size);
+  whole_pages_.make_writable(sequence.whole_pages_, first_page, end_page);
+  if (windowed_pages_)
+    windowed_pages_->make_writable(sequence.windowed_pages_, first_page, end_page);
   const std::span<float> logits = scheduled.request->logits;
   const size_t first_wanted = sequence.tokens_.size() - logits.size() / limits_.vocab_size;
   const size_t first_row = std::max(first, first_wanted) - first_wanted;
@@ -110,30 +117,45 @@ SequenceStep Scheduler::prepare(const Scheduled& scheduled) {
   return {
       sequence.tokens().subspan(first, scheduled.tokens),
       first,
-      pages,
+      {sequence.whole_pages_.ids, sequence.windowed_pages_.ids},
       logits.subspan(first_row * limits_.vocab_size, (end_row - first_row) * limits_.vocab_size),
       scheduled.request->extra_inputs,
-      scheduled.request->tap};
+      scheduled.request->tap,
+      sequence.next_span().first,
+      sequence.long_rotary_};
 }
 
 Tensor Scheduler::read_cache(const Sequence& sequence, size_t layer, CachePart part) {
   std::unique_lock lock(mutex_);
   step_ended_.wait(lock, [&] { return !stepping_; });
-  return runner_->read_cache(sequence.pages_, sequence.cached_, layer, part);
+  return runner_->read_cache({sequence.whole_pages_.ids, sequence.windowed_pages_.ids},
+                             sequence.cached_, layer, part);
 }
 
 void Scheduler::share_pages(const Sequence& sequence) noexcept {
   const std::scoped_lock lock(mutex_);
-  for (const PageId page : sequence.pages_) pages_.share(page);
+  whole_pages_.share(sequence.whole_pages_);
+  if (windowed_pages_) windowed_pages_->share(sequence.windowed_pages_);
 }
 
 void Scheduler::release_spare_pages(Sequence& sequence) noexcept {
   const std::scoped_lock lock(mutex_);
-  std::vector<PageId>& pages = sequence.pages_;
-  for (; pages.size() > ceil_div(sequence.cached_, limits_.page_size); pages.pop_back()) {
-    pages_.release(pages.back());
-  }
-  if (!stepping_) pages_.collect();
+  const size_t end = ceil_div(sequence.cached_, limits_.page_size);
+  whole_pages_.keep(sequence.whole_pages_, 0, end);
+  if (windowed_pages_) windowed_pages_->keep(sequence.windowed_pages_, 0, end);
+  if (!stepping_) collect_pages();
+}
+
+void Scheduler::release_old_windows(Sequence& sequence) noexcept {
+  if (!windowed_pages_) return;
+  const size_t kept = std::min(sequence.cached_, limits_.window + kWindowSlack);
+  windowed_pages_->keep(sequence.windowed_pages_, (sequence.cached_ - kept) / limits_.page_size,
+                        SIZE_MAX);
+}
+
+void Scheduler::collect_pages() noexcept {
+  whole_pages_.collect();
+  if (windowed_pages_) windowed_pages_->collect();
 }
 
 }  // namespace tokenmill

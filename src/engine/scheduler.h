@@ -7,6 +7,7 @@
 #include <exception>
 #include <memory>
 #include <mutex>
+#include <optional>
 #include <span>
 #include <vector>
 
@@ -39,6 +40,8 @@ class Scheduler {
   // The keys or values of a sequence that has run.
   Tensor read_cache(const Sequence& sequence, size_t layer, CachePart part);
 
+  AdapterPtr load_adapter(const Adapter& adapter) const { return runner_->load_adapter(adapter); }
+
  private:
   friend class Sequence;
 
@@ -64,12 +67,15 @@ class Scheduler {
   SequenceStep prepare(const Scheduled& scheduled);
   void share_pages(const Sequence& sequence) noexcept;
   void release_spare_pages(Sequence& sequence) noexcept;
+  void release_old_windows(Sequence& sequence) noexcept;
+  void collect_pages() noexcept;
 
   std::unique_ptr<Runner> runner_;
   RunnerLimits limits_;
   std::mutex mutex_;
   std::condition_variable step_ended_;
-  PageTable pages_;
+  PageTable whole_pages_;
+  std::optional<PageTable> windowed_pages_;
   std::vector<Job*> jobs_;  // oldest first
   bool stepping_ = false;
   std::vector<Scheduled> scheduled_;

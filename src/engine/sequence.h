@@ -3,8 +3,10 @@
 #include <cstddef>
 #include <cstdint>
 #include <span>
+#include <utility>
 #include <vector>
 
+#include "engine/page_table.h"
 #include "model/runner.h"
 
 namespace tokenmill {
@@ -28,19 +30,31 @@ class Sequence {
   std::span<const int32_t> tokens() const { return tokens_; }
   void append(std::span<const int32_t> tokens);
   void truncate(size_t length) noexcept;
-  // Drops the KV from a position on, or all of it if the runner cannot truncate.
+  // Drops the KV from a position on, or all of it if the runner cannot go on from there.
   void forget_from(size_t position) noexcept;
+  // For the tokens that have not run yet. The others keep theirs, also if they must run again.
+  void set_adapters(std::vector<AdapterPtr> adapters);
 
  private:
   friend class Scheduler;
 
-  // Fails, naming the first id that is outside the vocabulary.
-  void check_token_ids(std::span<const int32_t> tokens, size_t vocab_size);
+  // The adapters of the positions from `first` to the next span's.
+  struct Span {
+    size_t first = 0;
+    std::vector<AdapterPtr> adapters;
+  };
+
+  // The adapters of the first position without KV, and how many tokens they last for.
+  std::pair<std::span<const AdapterPtr>, size_t> next_span() const;
 
   Scheduler* scheduler_;
   std::vector<int32_t> tokens_;
-  size_t cached_ = 0;  // leading tokens whose KV is in pages_
-  std::vector<PageId> pages_;
+  std::vector<Span> spans_;   // no adapters before the first
+  size_t cached_ = 0;         // leading tokens whose KV is in the pages
+  size_t ever_cached_ = 0;    // leading tokens that have run, though their KV may be gone
+  bool long_rotary_ = false;  // of that KV
+  HeldPages whole_pages_;
+  HeldPages windowed_pages_;
 };
 
 }  // namespace tokenmill

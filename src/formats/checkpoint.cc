@@ -203,7 +203,7 @@ Transformer read_checkpoint(const Config& config, CheckpointWeights weights) {
   parts.check_all_used(config.folder);
 
   // Only now have the tensors shown that the head size, which sizes these tables, is real.
-  model.rotary = read_rotary(root, model.shape.head_size, config.context_length);
+  model.rotaries = {read_rotary(root, model.shape.head_size, config.context_length)};
   model.attention_scale = static_cast<float>(1 / std::sqrt(model.shape.head_size));
   validate(model);
   return model;

@@ -141,8 +141,8 @@ Rotary read_rotary(const JsonValue& config, size_t head_size, size_t positions) 
   const auto table = [&](float (*wave)(float)) {
     return std::make_shared<RotaryTable>(positions, frequencies, wave);
   };
-  return {table([](float angle) { return std::cos(angle); }),
-          table([](float angle) { return std::sin(angle); })};
+  return {{table([](float angle) { return std::cos(angle); }),
+           table([](float angle) { return std::sin(angle); })}};
 }
 
 }  // namespace tokenmill

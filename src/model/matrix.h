@@ -67,7 +67,11 @@ class Matrix {
 
 using MatrixPtr = std::shared_ptr<const Matrix>;
 
-// One matrix of the parts' rows, in order. Fails unless they have one form and one width.
+// A matrix of values that are already in memory, a row after another.
+MatrixPtr matrix_of(std::vector<float> values, size_t rows, size_t columns);
+
+// One matrix of the parts' rows, in order. Fails unless they have one width. Parts of several forms
+// take one that holds all their values exactly.
 MatrixPtr stack_rows(std::vector<MatrixPtr> parts);
 
 }  // namespace tokenmill

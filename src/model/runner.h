@@ -2,15 +2,44 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <memory>
 #include <span>
 #include <string>
 #include <vector>
 
 #include "base/tensor.h"
+#include "model/adapter.h"
 
 namespace tokenmill {
 
 using PageId = uint32_t;
+inline constexpr PageId kNoPage = UINT32_MAX;
+
+// The pages of a sequence, in order.
+struct KvPages {
+  std::span<const PageId> whole;  // for the layers that see every position
+  // For those with a sliding window: kNoPage where no query will look any more.
+  std::span<const PageId> windowed = {};
+};
+
+// The bytes of one kind of page. Ids are small and dense: the engine adds the lowest that is free.
+class PagePool {
+ public:
+  virtual void add(PageId page) = 0;
+  virtual void remove(PageId page) noexcept = 0;
+  virtual void copy(PageId from, PageId to) = 0;
+
+ protected:
+  ~PagePool() = default;
+};
+
+// A runner's own form of an adapter.
+class LoadedAdapter {
+ public:
+  virtual ~LoadedAdapter() = default;
+};
+
+using AdapterPtr = std::shared_ptr<const LoadedAdapter>;
 
 // What the caller binds to a graph's own inputs, beside those that the runner feeds.
 struct ExtraInputs {
@@ -30,10 +59,12 @@ struct OutputTap {
 struct SequenceStep {
   std::span<const int32_t> tokens;  // new, and at least one
   size_t first_position = 0;        // of tokens[0]; the pages hold every earlier position
-  std::span<const PageId> pages;    // in order, with room for the new tokens
+  KvPages pages;                    // with room for the new tokens
   std::span<float> logits;          // a row for each of the last few tokens, or none
   ExtraInputs extra_inputs = {};
   OutputTap* tap = nullptr;  // never for logits, keys or values, which every runner can give
+  std::span<const AdapterPtr> adapters = {};  // the later wins where two have the same part
+  bool long_rotary = false;  // whether the whole sequence is longer than short_context
 };
 
 struct RunnerLimits {
@@ -46,6 +77,10 @@ struct RunnerLimits {
   // Whether a step may start before the end of what its pages hold. Recurrent state cannot go back,
   // so the engine then replays the sequence from position 0.
   bool can_truncate = true;
+  size_t window = 0;  // the most positions that a windowed layer sees; 0 without windowed pages
+  // LongRoPE turns every position of a longer sequence differently, so the engine replays one that
+  // crosses this length, either way.
+  size_t short_context = SIZE_MAX;
 };
 
 enum class CachePart { kKeys, kValues };
@@ -58,15 +93,16 @@ class Runner {
 
   virtual RunnerLimits limits() const = 0;
 
-  // Ids are small and dense: the engine always adds the lowest that is free.
-  virtual void add_page(PageId page) = 0;
-  virtual void remove_page(PageId page) noexcept = 0;
-  virtual void copy_page(PageId from, PageId to) = 0;
+  virtual PagePool& whole_pages() = 0;
+  virtual PagePool* windowed_pages() { return nullptr; }
 
   // The first positions of a layer's cache as the graph has it: [1, KV heads, positions, head
-  // size].
-  virtual Tensor read_cache(std::span<const PageId> pages, size_t positions, size_t layer,
+  // size]. Those whose page is gone are 0.
+  virtual Tensor read_cache(const KvPages& pages, size_t positions, size_t layer,
                             CachePart part) const = 0;
+
+  // Fails if it does not fit the model. Unlike the rest, this may be called during a step.
+  virtual AdapterPtr load_adapter(const Adapter& adapter) const = 0;
 
   // Runs a ragged batch: stores its keys and values, and writes the logits that it asks for.
   virtual void run(std::span<const SequenceStep> batch) = 0;

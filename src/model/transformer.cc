@@ -33,10 +33,17 @@ void check(const Matrix& matrix, size_t rows, size_t columns, const std::string&
   }
 }
 
-void check(const Linear& linear, size_t rows, size_t columns, const std::string& name) {
-  check(*linear.weight, rows, columns, name);
-  if (!linear.bias.empty() && linear.bias.size() != rows) {
-    fail("{} has {} biases, and should have {}", name, linear.bias.size(), rows);
+std::string name_of(size_t layer, LinearRole role) {
+  constexpr const char* kNames[] = {"QKV", "attention output", "gate and up", "down"};
+  if (role == LinearRole::kHead) return "the vocabulary projection";
+  return formatted("layer {}'s {} projection", layer, kNames[static_cast<size_t>(role)]);
+}
+
+void check(const Linear& linear, const Shape& shape, size_t layer, LinearRole role) {
+  const auto [outputs, inputs] = size_of(role, shape);
+  check(*linear.weight, outputs, inputs, name_of(layer, role));
+  if (!linear.bias.empty() && linear.bias.size() != outputs) {
+    fail("{} has {} biases, and should have {}", name_of(layer, role), linear.bias.size(), outputs);
   }
 }
 
@@ -44,9 +51,67 @@ void check(const Norm& norm, size_t size, const std::string& name) {
   if (norm.weight.size() != size) {
     fail("{} has {} weights, and should have {}", name, norm.weight.size(), size);
   }
+  if (!norm.bias.empty() && norm.bias.size() != size) {
+    fail("{} has {} biases, and should have {}", name, norm.bias.size(), size);
+  }
   if (!std::isfinite(norm.epsilon) || norm.epsilon < 0) {
     fail("{} has an epsilon of {}", name, norm.epsilon);
   }
+}
+
+void check_factors(const Transformer& model) {
+  const std::pair<const char*, float> factors[] = {{"embedding scale", model.embedding_scale},
+                                                   {"QKV limit", model.qkv_limit},
+                                                   {"attention scale", model.attention_scale},
+                                                   {"attention cap", model.attention_cap},
+                                                   {"block scale", model.block_scale},
+                                                   {"logit scale", model.logit_scale},
+                                                   {"logit cap", model.logit_cap}};
+  for (const auto& [name, factor] : factors) {
+    if (!std::isfinite(factor)) fail("the {} is {}", name, factor);
+  }
+  if (model.qkv_limit < 0) fail("the QKV limit is {}", model.qkv_limit);
+}
+
+void check_rotaries(const Transformer& model) {
+  std::optional<size_t> short_context;
+  for (const auto& [tables, long_tables] : model.rotaries) {
+    const size_t positions = tables.cos->rows();
+    const size_t pairs = tables.cos->columns();
+    check(*tables.sin, positions, pairs, "the rotary sine table");
+    if (2 * pairs > model.shape.head_size) {
+      fail("the rotary tables turn {} values of a head of {}", 2 * pairs, model.shape.head_size);
+    }
+    if (!long_tables) continue;
+    check(*long_tables->cos, long_tables->sin->rows(), pairs, "the long rotary cosine table");
+    check(*long_tables->sin, long_tables->cos->rows(), pairs, "the long rotary sine table");
+    if (short_context.value_or(positions) != positions) {
+      fail("the short rotary tables end at both {} and {}", *short_context, positions);
+    }
+    short_context = positions;
+  }
+}
+
+void check_layer(const Transformer& model, size_t index) {
+  const Shape& shape = model.shape;
+  const Layer& layer = model.layers[index];
+  const auto name = [&](const char* part) { return formatted("layer {}'s {}", index, part); };
+  const auto check_any = [&](const std::optional<Norm>& norm, size_t size, const char* part) {
+    if (norm) check(*norm, size, name(part));
+  };
+  check(layer.attention_norm, shape.hidden_size, name("attention norm"));
+  check(layer.qkv, shape, index, LinearRole::kQkv);
+  check_any(layer.query_norm, shape.head_size, "query norm");
+  check_any(layer.key_norm, shape.head_size, "key norm");
+  if (layer.rotary && *layer.rotary >= model.rotaries.size()) {
+    fail("{} is missing", name("rotary embedding"));
+  }
+  check(layer.attention_output, shape, index, LinearRole::kAttentionOutput);
+  check_any(layer.attention_output_norm, shape.hidden_size, "attention output norm");
+  check_any(layer.feed_forward_norm, shape.hidden_size, "feed-forward norm");
+  check(layer.gate_up, shape, index, LinearRole::kGateUp);
+  check(layer.down, shape, index, LinearRole::kDown);
+  check_any(layer.feed_forward_output_norm, shape.hidden_size, "feed-forward output norm");
 }
 
 }  // namespace
@@ -63,31 +128,51 @@ Linear stack(const std::vector<Linear>& parts) {
   return {stack_rows(std::move(weights)), std::move(bias)};
 }
 
+LinearSize size_of(LinearRole role, const Shape& shape) {
+  const size_t hidden = shape.hidden_size;
+  switch (role) {
+    case LinearRole::kQkv:
+      return {(shape.heads + 2 * shape.kv_heads) * shape.head_size, hidden};
+    case LinearRole::kAttentionOutput:
+      return {hidden, shape.heads * shape.head_size};
+    case LinearRole::kGateUp:
+      return {(shape.gated ? 2 : 1) * shape.feed_forward_size, hidden};
+    case LinearRole::kDown:
+      return {hidden, shape.feed_forward_size};
+    case LinearRole::kHead:
+      break;
+  }
+  return {shape.vocab_size, hidden};
+}
+
 void validate(const Transformer& model) {
   const Shape& shape = model.shape;
-  const size_t hidden = shape.hidden_size;
   check_shape(shape);
-  const Matrix& cos = *model.rotary.cos;
-  check(*model.rotary.sin, cos.rows(), cos.columns(), "the rotary sine table");
-  if (2 * cos.columns() > shape.head_size) {
-    fail("the rotary tables turn {} values of a head of {}", 2 * cos.columns(), shape.head_size);
-  }
-  check(*model.embedding, shape.vocab_size, hidden, "the embedding");
+  check_factors(model);
+  check_rotaries(model);
+  check(*model.embedding, shape.vocab_size, shape.hidden_size, "the embedding");
   if (model.layers.empty()) fail("the model has no layers");
-  for (size_t index = 0; index < model.layers.size(); ++index) {
-    const Layer& layer = model.layers[index];
-    const auto name = [&](const char* part) { return formatted("layer {}'s {}", index, part); };
-    check(layer.attention_norm, hidden, name("attention norm"));
-    check(layer.qkv, (shape.heads + 2 * shape.kv_heads) * shape.head_size, hidden,
-          name("QKV projection"));
-    check(layer.attention_output, hidden, shape.heads * shape.head_size,
-          name("attention output projection"));
-    check(layer.feed_forward_norm, hidden, name("feed-forward norm"));
-    check(layer.gate_up, 2 * shape.feed_forward_size, hidden, name("gate and up projection"));
-    check(layer.down, hidden, shape.feed_forward_size, name("down projection"));
+  for (size_t index = 0; index < model.layers.size(); ++index) check_layer(model, index);
+  check(model.final_norm, shape.hidden_size, "the final norm");
+  check(model.head, shape, 0, LinearRole::kHead);
+  for (const LowRank& update : model.low_ranks) validate(update, shape, model.layers.size());
+  for (const AdapterSlot& slot : model.adapter_slots) {
+    if (slot.fallback) validate(*slot.fallback, shape, model.layers.size());
   }
-  check(model.final_norm, hidden, "the final norm");
-  check(model.head, shape.vocab_size, hidden, "the vocabulary projection");
+}
+
+void validate(const LowRank& update, const Shape& shape, size_t layers) {
+  const Site& site = update.site;
+  const std::string name = "the update of " + name_of(site.layer, site.role);
+  const auto [outputs, inputs] = size_of(site.role, shape);
+  if (site.layer >= layers) fail("{} is for a model with more than {} layers", name, layers);
+  if (site.first_output > outputs || site.outputs > outputs - site.first_output) {
+    fail("{} reaches past its {} outputs", name, outputs);
+  }
+  const size_t rank = update.a->rows();
+  if (rank == 0 || rank > kMaxRank) fail("{} has rank {}, not 1 to {}", name, rank, kMaxRank);
+  check(*update.a, rank, inputs, "matrix A in " + name);
+  check(*update.b, site.outputs, rank, "matrix B in " + name);
 }
 
 }  // namespace tokenmill

@@ -1,8 +1,10 @@
 #pragma once
 
 #include <cstddef>
+#include <optional>
 #include <vector>
 
+#include "model/adapter.h"
 #include "model/matrix.h"
 
 namespace tokenmill {
@@ -15,26 +17,43 @@ struct Linear {
 // One projection with the parts' outputs side by side.
 Linear stack(const std::vector<Linear>& parts);
 
-// RMS norm: x * weight / sqrt(mean(x^2) + epsilon).
+// x * weight / sqrt(mean(x^2) + epsilon) + bias.
 struct Norm {
   std::vector<float> weight;
   float epsilon = 0;
+  bool centred = false;          // layer norm, which first subtracts x's mean; else RMS norm
+  std::vector<float> bias = {};  // empty, or one for each weight
 };
 
-// Rotary position embedding. The tables have a row for each position and a column for each pair of
-// values that turns; pair i of a head is values i and i + columns.
-struct Rotary {
+// A row for each position, and a column for each pair of values that turns: pair i of a head is
+// values i and i + columns. Values past the last pair do not turn.
+struct RotaryTables {
   MatrixPtr cos;
   MatrixPtr sin;
+};
+
+// Rotary position embedding, with any scaling already in its tables.
+struct Rotary {
+  RotaryTables tables;
+  // LongRoPE. Every position of a sequence uses these once it is longer than `tables` have rows.
+  std::optional<RotaryTables> long_tables = {};
 };
 
 struct Layer {
   Norm attention_norm;
   Linear qkv;  // rows: all query heads, then the key heads, then the value heads
+  std::optional<Norm> query_norm;  // of each head, before it turns
+  std::optional<Norm> key_norm;
+  std::optional<size_t> rotary = 0;  // which of the model's, or none
+  size_t window = 0;                 // keys that a query sees, its own included; 0 for all
   Linear attention_output;
-  Norm feed_forward_norm;
-  Linear gate_up;  // rows: the gate's, then as many that it multiplies
+  std::optional<Norm> attention_output_norm;  // before the residual sum
+
+  // Without one, the block runs beside attention and reads the same normed input.
+  std::optional<Norm> feed_forward_norm;
+  Linear gate_up;  // rows: the gate's and then, if the shape is gated, as many that it multiplies
   Linear down;
+  std::optional<Norm> feed_forward_output_norm;
 };
 
 struct Shape {
@@ -44,20 +63,44 @@ struct Shape {
   size_t heads = 0;
   size_t kv_heads = 0;
   size_t head_size = 0;
+  bool gated = true;  // down(activation(gate) * up), and not down(activation(gate))
 };
 
-// A decoder as plain data, whichever files it came from and whichever backend will run it.
+struct LinearSize {
+  size_t outputs;
+  size_t inputs;
+};
+
+LinearSize size_of(LinearRole role, const Shape& shape);
+
+enum class Activation { kSilu, kTanhGelu, kGelu };
+
+// A decoder as plain data, whichever files it came from and whichever backend will run it. A cap c
+// turns x into c * tanh(x / c), and 0 is none.
 struct Transformer {
   Shape shape;
-  float attention_scale = 0;
-  Rotary rotary;
   MatrixPtr embedding;
+  float embedding_scale = 1;
+
+  std::vector<Rotary> rotaries;
+  float qkv_limit = 0;        // QKV's outputs are clamped to this magnitude; 0 for none
+  float attention_scale = 0;  // of the scores
+  float attention_cap = 0;    // after the scale
+  Activation activation = Activation::kSilu;
+  float block_scale = 1;  // of attention's and the feed-forward's output, as it joins the residual
   std::vector<Layer> layers;
+
   Norm final_norm;
   Linear head;
+  float logit_scale = 1;
+  float logit_cap = 0;  // after the scale
+
+  std::vector<LowRank> low_ranks;  // that are part of the model, and always apply
+  std::vector<AdapterSlot> adapter_slots;
 };
 
-// Fails, naming the part, unless every part fits the shape. Backends rely on this.
+// Fails, naming the part, unless every part fits the shape. Backends rely on these two.
 void validate(const Transformer& model);
+void validate(const LowRank& update, const Shape& shape, size_t layers);
 
 }  // namespace tokenmill

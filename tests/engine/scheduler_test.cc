@@ -14,15 +14,17 @@ constexpr int32_t kPoison = 999;
 constexpr size_t kVocab = 1000;
 
 // Its KV is the tokens themselves, and its first logit is the sum of all that a position sees.
-class SummingRunner final : public Runner {
+class SummingRunner final : public Runner, PagePool {
  public:
   RunnerLimits limits() const override {
     return {.page_size = 4, .max_step_tokens = 10, .max_positions = 1000, .vocab_size = kVocab};
   }
-  void add_page(PageId page) override { EXPECT_TRUE(pages.emplace(page, 4).second); }
-  void remove_page(PageId page) noexcept override { EXPECT_EQ(pages.erase(page), 1); }
-  void copy_page(PageId from, PageId to) override { pages.at(to) = pages.at(from); }
-  Tensor read_cache(std::span<const PageId>, size_t, size_t, CachePart) const override {
+  AdapterPtr load_adapter(const Adapter&) const override { return nullptr; }
+  PagePool& whole_pages() override { return *this; }
+  void add(PageId page) override { EXPECT_TRUE(pages.emplace(page, 4).second); }
+  void remove(PageId page) noexcept override { EXPECT_EQ(pages.erase(page), 1); }
+  void copy(PageId from, PageId to) override { pages.at(to) = pages.at(from); }
+  Tensor read_cache(const KvPages&, size_t, size_t, CachePart) const override {
     throw std::logic_error("no test reads the cache");
   }
 
@@ -35,7 +37,7 @@ class SummingRunner final : public Runner {
       const size_t end = step.first_position + step.tokens.size();
       int32_t sum = 0;
       for (size_t position = 0; position < end; ++position) {
-        int32_t& slot = pages.at(step.pages[position / 4])[position % 4];
+        int32_t& slot = pages.at(step.pages.whole[position / 4])[position % 4];
         if (position >= step.first_position) slot = step.tokens[position - step.first_position];
         sum += slot;
         const size_t from_end = (end - position) * kVocab;

@@ -86,7 +86,7 @@ class Checkpoint : public testing::Test {
 
   // Each frequency is in radians a position.
   void expect_rotation(const std::vector<double>& frequencies) {
-    const Rotary rotary = save_and_open().rotary;
+    const RotaryTables rotary = save_and_open().rotaries[0].tables;
     ASSERT_EQ(rotary.cos->columns(), frequencies.size());
     for (size_t pair = 0; pair < frequencies.size(); ++pair) {
       EXPECT_NEAR(row_of(rotary.cos, 9)[pair], std::cos(9 * frequencies[pair]), 1e-6) << pair;

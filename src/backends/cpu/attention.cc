@@ -36,7 +36,7 @@ Attention::Attention(const Transformer& model, const Options& options, const KvS
       shape_(model.shape),
       group_(shape_.heads / shape_.kv_heads),
       width_(round_up(shape_.head_size, kBlock)),
-      pairs_(model.rotary.cos->columns()),
+      pairs_(model.rotaries[0].tables.cos->columns()),
       scale_(model.attention_scale),
       scratch_(options.threads) {
   for (Scratch& scratch : scratch_) {

@@ -6,6 +6,7 @@
 #include "backends/cpu/kv_store.h"
 #include "backends/cpu/projector.h"
 #include "backends/cpu/weights.h"
+#include "base/error.h"
 
 namespace tokenmill::cpu {
 namespace {
@@ -14,7 +15,7 @@ namespace {
 struct Activations {
   explicit Activations(const Transformer& model)
       : residual(kMaxStepTokens, model.shape.hidden_size),
-        angles(kMaxStepTokens, 2 * model.rotary.cos->columns()),
+        angles(kMaxStepTokens, 2 * model.rotaries[0].tables.cos->columns()),
         // The last head is read in whole blocks.
         qkv(kMaxStepTokens, model.layers[0].qkv.weight->rows() + kBlock),
         attended(kMaxStepTokens, model.shape.heads * model.shape.head_size) {}
@@ -29,12 +30,12 @@ struct Activations {
   Rows attended;
 };
 
-class CpuRunner final : public Runner {
+class CpuRunner final : public Runner, PagePool {
  public:
   CpuRunner(const Transformer& model, const Options& options)
       : threads_(options.threads),
         embedding_(model.embedding),
-        rotary_(model.rotary),
+        rotary_(model.rotaries[0].tables),
         weights_(model, options),
         kv_(model.shape, model.layers.size(), options),
         attention_(model, options, kv_),
@@ -45,13 +46,17 @@ class CpuRunner final : public Runner {
     return {kPageSize, kMaxStepTokens, rotary_.cos->rows(), embedding_->rows()};
   }
 
-  void add_page(PageId page) override { kv_.add(page); }
-  void remove_page(PageId page) noexcept override { kv_.remove(page); }
-  void copy_page(PageId from, PageId to) override { kv_.copy(from, to); }
+  AdapterPtr load_adapter(const Adapter&) const override {
+    throw Unsupported("this backend takes no adapters");
+  }
+  PagePool& whole_pages() override { return *this; }
+  void add(PageId page) override { kv_.add(page); }
+  void remove(PageId page) noexcept override { kv_.remove(page); }
+  void copy(PageId from, PageId to) override { kv_.copy(from, to); }
 
-  Tensor read_cache(std::span<const PageId> pages, size_t positions, size_t layer,
+  Tensor read_cache(const KvPages& pages, size_t positions, size_t layer,
                     CachePart part) const override {
-    return kv_.read(pages, positions, layer, part);
+    return kv_.read(pages.whole, positions, layer, part);
   }
 
   // The forward pass.
@@ -84,7 +89,7 @@ class CpuRunner final : public Runner {
     runs_.clear();
     qkv_rows_.clear();
     for (const SequenceStep& step : batch) {
-      runs_.push_back({tokens_.size(), step.tokens.size(), step.first_position, step.pages});
+      runs_.push_back({tokens_.size(), step.tokens.size(), step.first_position, step.pages.whole});
       for (size_t i = 0; i < step.tokens.size(); ++i) {
         qkv_rows_.push_back(x_.qkv[tokens_.size()]);
         tokens_.push_back({step.tokens[i], step.first_position + i});
@@ -121,7 +126,7 @@ class CpuRunner final : public Runner {
 
   size_t threads_;
   MatrixPtr embedding_;
-  Rotary rotary_;
+  RotaryTables rotary_;
   Weights weights_;
   KvStore kv_;
   Attention attention_;

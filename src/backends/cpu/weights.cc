@@ -46,7 +46,7 @@ Weights::Weights(const Transformer& model, const Options& options)
   head = packed(model.head);
   for (const Layer& layer : model.layers) {
     layers.push_back({padded(layer.attention_norm), packed(layer.qkv),
-                      packed(layer.attention_output), padded(layer.feed_forward_norm),
+                      packed(layer.attention_output), padded(*layer.feed_forward_norm),
                       packed(layer.gate_up, StripOrder::kGated), packed(layer.down)});
   }
 }

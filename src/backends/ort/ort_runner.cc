@@ -9,6 +9,7 @@
 #include "backends/ort/decoder.h"
 #include "backends/ort/page_store.h"
 #include "backends/ort/providers.h"
+#include "base/error.h"
 
 namespace tokenmill::ort {
 namespace {
@@ -28,7 +29,7 @@ size_t max_positions(const Config& config, const Roles& roles) {
   return roles.fixed_positions > 0 ? std::min(context, roles.fixed_positions) : context;
 }
 
-class OrtRunner final : public Runner {
+class OrtRunner final : public Runner, PagePool {
  public:
   explicit OrtRunner(const Config& config)
       : decoder_(config),
@@ -44,13 +45,18 @@ class OrtRunner final : public Runner {
   const Signature& signature() const { return decoder_.signature(); }
   RunnerLimits limits() const override { return limits_; }
 
-  void add_page(PageId page) override { pages_.add(page); }
-  void remove_page(PageId page) noexcept override { pages_[page] = {}; }
-  void copy_page(PageId from, PageId to) override { pages_.copy(from, to); }
+  PagePool& whole_pages() override { return *this; }
+  void add(PageId page) override { pages_.add(page); }
+  void remove(PageId page) noexcept override { pages_[page] = {}; }
+  void copy(PageId from, PageId to) override { pages_.copy(from, to); }
 
-  Tensor read_cache(std::span<const PageId> pages, size_t positions, size_t layer,
+  Tensor read_cache(const KvPages& pages, size_t positions, size_t layer,
                     CachePart part) const override {
-    return pages_.read(pages, positions, layer, part);
+    return pages_.read(pages.whole, positions, layer, part);
+  }
+
+  AdapterPtr load_adapter(const Adapter&) const override {
+    throw Unsupported("this backend takes no adapters");
   }
 
   void run(std::span<const SequenceStep> batch) override {
@@ -70,7 +76,7 @@ class OrtRunner final : public Runner {
   }
 
  private:
-  Page& page_of(const SequenceStep& step) { return pages_[step.pages[0]]; }
+  Page& page_of(const SequenceStep& step) { return pages_[step.pages.whole[0]]; }
 
   // A graph that projects only its last token takes a run for each row of logits.
   void run_alone(SequenceStep step) {

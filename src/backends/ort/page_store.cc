@@ -78,9 +78,9 @@ Tensor PageStore::read(std::span<const PageId> ids, size_t positions, size_t lay
 CacheBlock& PageStore::gather(std::span<const SequenceStep> steps) {
   const size_t first = std::ranges::max(steps, {}, &SequenceStep::first_position).first_position;
   const size_t end = first + steps[0].tokens.size();
-  CacheBlock* current = pages_[steps[0].pages[0]].block.get();
+  CacheBlock* current = pages_[steps[0].pages.whole[0]].block.get();
   const auto is_there = [&](const SequenceStep& step) {
-    return pages_[step.pages[0]].block.get() == current;
+    return pages_[step.pages.whole[0]].block.get() == current;
   };
   if (current != nullptr && current->rows() == steps.size() && current->fits(first, end) &&
       std::ranges::all_of(steps, is_there)) {
@@ -89,7 +89,7 @@ CacheBlock& PageStore::gather(std::span<const SequenceStep> steps) {
   const std::shared_ptr<CacheBlock> block = make_block(steps.size(), first, end);
   std::set<std::shared_ptr<CacheBlock>> left;
   for (size_t row = 0; row < steps.size(); ++row) {
-    Page& page = pages_[steps[row].pages[0]];
+    Page& page = pages_[steps[row].pages.whole[0]];
     if (page.block && page.block->rows() > 1) left.insert(page.block);
     move_page(page, block, row);
   }

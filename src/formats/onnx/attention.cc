@@ -113,7 +113,7 @@ Rotary match_shared_inputs(Matcher& matcher, const DecoderConfig& config,
       matcher.expect_same(node.input(shared), first.input(shared).name);
     }
   }
-  return {match_table(matcher, first.input(kCos)), match_table(matcher, first.input(kSin))};
+  return {{match_table(matcher, first.input(kCos)), match_table(matcher, first.input(kSin))}};
 }
 
 }  // namespace tokenmill::onnx

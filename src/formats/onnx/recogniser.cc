@@ -128,7 +128,7 @@ Transformer match_decoder(const Graph& graph, const DecoderConfig& config) {
   const Embedding embedding = match_embedding(matcher, embedded, head);
   matcher.take_input(embedding.ids, config.inputs.at("input_ids"),
                      {ElementType::kInt64, ElementType::kInt32});
-  model.rotary = match_shared_inputs(matcher, config, attentions);
+  model.rotaries = {match_shared_inputs(matcher, config, attentions)};
   matcher.finish();
 
   const Attention& attention = attentions[0];
