@@ -24,3 +24,4 @@ dependencies:
   - clang-tools 22.*
   - clang-22
   - shellcheck
+  - dotnet-sdk 8.*
