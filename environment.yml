@@ -9,6 +9,7 @@ dependencies:
   - ninja
   - nlohmann_json >=3.12,<4
   - simdjson >=4,<5
+  - flatbuffers >=25,<27
   - pcre2 >=10.45,<11
   - libutf8proc >=2.11,<3
   - cli11 >=2.5,<3

@@ -1,2 +1,4 @@
 find_package(simdjson REQUIRED)
-tokenmill_module(formats tokenmill_model simdjson::simdjson)
+find_path(FLATBUFFERS_INCLUDE_DIR flatbuffers/flatbuffers.h REQUIRED)
+tokenmill_module(formats tokenmill_model tokenmill_text simdjson::simdjson)
+target_include_directories(tokenmill_formats SYSTEM PRIVATE ${FLATBUFFERS_INCLUDE_DIR})

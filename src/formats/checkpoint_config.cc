@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "formats/checkpoint_families.h"
 #include "formats/folder.h"
 #include "formats/genai_names.h"
 #include "formats/json_value.h"
@@ -10,11 +11,11 @@
 namespace tokenmill {
 namespace {
 
-constexpr int32_t kDefaultContextLength = 2048;  // that of transformers' LlamaConfig
+constexpr int32_t kDefaultContextLength = 2048;  // for a family that we lack
 
-void read_sizes(Config& config, const JsonValue& root) {
+void read_sizes(Config& config, const CheckpointSettings& settings) {
   const auto size = [&](std::string_view key, int32_t fallback = 0) {
-    const auto value = root.find(key);
+    const auto value = settings.find(key);
     return value ? value->integer_from(1) : fallback;
   };
   config.vocab_size = size("vocab_size");
@@ -28,10 +29,11 @@ void read_sizes(Config& config, const JsonValue& root) {
 }
 
 // generation_config.json comes first, then config.json, then the tokenizer.
-void read_token_ids(Config& config, const JsonValue& root, const JsonValue& generation) {
+void read_token_ids(Config& config, const CheckpointSettings& settings, const JsonValue& generation) {
   const auto ids = [&](std::string_view key) {
     auto value = generation.find(key);
-    if (!value) value = root.find(key);
+    if (!value) value = settings.root().find(key);
+    if (!value) value = settings.find(key);
     return value ? value->integers() : std::vector<int32_t>();
   };
   const auto first = [](const std::vector<int32_t>& values, int32_t fallback) {
@@ -42,6 +44,10 @@ void read_token_ids(Config& config, const JsonValue& root, const JsonValue& gene
   const int32_t first_eos = first(eos, tokenizer.eos.value_or(0));
   config.bos_token_id = first(ids("bos_token_id"), tokenizer.bos.value_or(1));
   config.pad_token_id = first(ids("pad_token_id"), tokenizer.pad.value_or(first_eos));
+  config.bot_token_id = tokenizer.tool_call_begin;
+  config.eot_token_id = tokenizer.tool_call_end;
+  config.bor_token_id = tokenizer.reasoning_begin;
+  config.eor_token_id = tokenizer.reasoning_end;
   // A chat model's turn ends with the tokenizer's EOS, which many a fine-tune's config omits.
   if (tokenizer.eos && std::ranges::find(eos, *tokenizer.eos) == eos.end()) {
     eos.insert(eos.begin(), *tokenizer.eos);
@@ -66,13 +72,13 @@ Config read_checkpoint_config(const std::filesystem::path& file) {
   config.format = ModelFormat::kCheckpoint;
   config.decoder.inputs = default_names(kInputRoles);
   config.decoder.outputs = default_names(kOutputRoles);
-  const JsonValue root = JsonValue::from_file(file);
+  const CheckpointSettings settings(file);
   const auto generation_file = find_file(config.folder, "generation_config.json");
   const JsonValue generation =
       generation_file ? JsonValue::from_file(*generation_file) : JsonValue::from_text("{}", "");
-  config.type = root.at("model_type").text();
-  read_sizes(config, root);
-  read_token_ids(config, root, generation);
+  config.type = settings.at("model_type").text();
+  read_sizes(config, settings);
+  read_token_ids(config, settings, generation);
   config.search = read_search(generation, config.context_length);
   return config;
 }

@@ -113,6 +113,8 @@ JsonValue JsonValue::at(std::string_view key) const {
   return *std::move(member);
 }
 
+bool JsonValue::has_key(std::string_view key) const { return json_->contains(key); }
+
 const std::string& JsonValue::source() const { return document_->source; }
 
 std::string JsonValue::place() const { return path_.empty() ? source() : source() + ": " + path_; }

@@ -38,6 +38,7 @@ class JsonValue {
   // A member of an object. Null counts as absent, as it does in transformers.
   std::optional<JsonValue> find(std::string_view key) const;
   JsonValue at(std::string_view key) const;
+  bool has_key(std::string_view key) const;  // even if its value is null
 
   const std::string& source() const;
   std::string place() const;     // such as "config.json: model.vocab_size"

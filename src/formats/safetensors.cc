@@ -59,20 +59,33 @@ std::string describe(const std::vector<size_t>& shape) {
 
 }  // namespace
 
-Safetensors::Safetensors(std::filesystem::path folder) : folder_(std::move(folder)) {
-  if (const auto file = find_file(folder_, "model.safetensors")) {
-    add_file(*file);
-  } else if (const auto index = find_file(folder_, "model.safetensors.index.json")) {
-    std::set<std::string> shards;
-    for (const auto& [name, shard] : JsonValue::from_file(*index).at("weight_map").members()) {
-      if (shards.insert(shard.text()).second) add_file(path_inside(folder_, shard.text()));
-    }
-  } else {
+Safetensors Safetensors::of_file(const std::filesystem::path& file) {
+  Safetensors tensors(file.string());
+  tensors.add_file(file);
+  return tensors;
+}
+
+Safetensors Safetensors::of_checkpoint(const std::filesystem::path& folder) {
+  if (const auto file = find_file(folder, "model.safetensors")) return of_file(*file);
+  const auto index = find_file(folder, "model.safetensors.index.json");
+  if (!index) {
     fail(
         "{} has neither model.safetensors nor model.safetensors.index.json; other forms of "
         "weights, such as pytorch_model.bin, must be saved as safetensors first",
-        folder_.string());
+        folder.string());
   }
+  Safetensors tensors("the checkpoint in " + folder.string());
+  std::set<std::string> shards;
+  for (const auto& [name, shard] : JsonValue::from_file(*index).at("weight_map").members()) {
+    if (!shards.insert(shard.text()).second) continue;
+    const std::filesystem::path file = path_inside(folder, shard.text());
+    if (std::error_code error; !exists(file, error) && !error) {
+      fail("{} lists the shard {}, which is missing; copy it there, or run `tokenmill pull` again",
+           index->string(), shard.text());
+    }
+    tensors.add_file(file);
+  }
+  return tensors;
 }
 
 void Safetensors::add_file(const std::filesystem::path& path) {
@@ -125,7 +138,7 @@ std::vector<float> Safetensors::take_vector(const std::string& name, size_t size
 
 MatrixPtr Safetensors::take(const std::string& name, const std::vector<size_t>& shape) {
   const auto node = tensors_.extract(name);
-  if (node.empty()) fail("the checkpoint in {} has no tensor {}", folder_.string(), name);
+  if (node.empty()) fail("{} has no tensor {}", source_, name);
   const Tensor& tensor = node.mapped();
   const std::string path = tensor.file->path().string();
   const auto* dtype = std::ranges::find(kDtypes, tensor.dtype, &Dtype::name);

@@ -6,6 +6,7 @@
 #include <memory>
 #include <span>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "base/os/mapped_file.h"
@@ -13,11 +14,13 @@
 
 namespace tokenmill {
 
-// The tensors of a folder's model.safetensors, or of the shards that its index lists. Each can be
-// taken once, so those that remain are the ones that nothing used.
+// The tensors of some .safetensors files. Each can be taken once, so those that remain are the ones
+// that nothing used.
 class Safetensors {
  public:
-  explicit Safetensors(std::filesystem::path folder);
+  static Safetensors of_file(const std::filesystem::path& file);
+  // A folder's model.safetensors, or the shards that its index lists.
+  static Safetensors of_checkpoint(const std::filesystem::path& folder);
 
   bool contains(const std::string& name) const { return tensors_.contains(name); }
   std::vector<std::string> remaining() const;
@@ -34,10 +37,11 @@ class Safetensors {
     std::vector<size_t> shape;
   };
 
+  explicit Safetensors(std::string source) : source_(std::move(source)) {}
   void add_file(const std::filesystem::path& path);
   MatrixPtr take(const std::string& name, const std::vector<size_t>& shape);
 
-  std::filesystem::path folder_;
+  std::string source_;  // for errors
   std::map<std::string, Tensor> tensors_;
 };
 

@@ -34,14 +34,24 @@ std::map<std::string, int32_t> read_added_tokens(const std::filesystem::path& fi
 }
 
 TokenRoles match_roles(const JsonValue& settings, const std::map<std::string, int32_t>& ids) {
-  const auto id_of = [&](std::string_view role) -> std::optional<int32_t> {
+  const auto id_of = [&](std::initializer_list<std::string> spellings) -> std::optional<int32_t> {
+    for (const std::string& spelling : spellings) {
+      if (const auto found = ids.find(spelling); found != ids.end()) return found->second;
+    }
+    return std::nullopt;
+  };
+  const auto named = [&](std::string_view role) -> std::optional<int32_t> {
     const auto token = settings.find(role);
     if (!token) return std::nullopt;
-    const auto found = ids.find((token->is_object() ? token->at("content") : *token).text());
-    if (found == ids.end()) return std::nullopt;
-    return found->second;
+    return id_of({(token->is_object() ? token->at("content") : *token).text()});
   };
-  return {id_of("bos_token"), id_of("eos_token"), id_of("pad_token")};
+  return {.bos = named("bos_token"),
+          .eos = named("eos_token"),
+          .pad = named("pad_token"),
+          .tool_call_begin = id_of({"<tool_call>", "<|tool_call|>"}),
+          .tool_call_end = id_of({"</tool_call>", "<|/tool_call|>"}),
+          .reasoning_begin = id_of({"<think>"}),
+          .reasoning_end = id_of({"</think>"})};
 }
 
 }  // namespace
