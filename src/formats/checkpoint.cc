@@ -98,8 +98,9 @@ void read_scales(const CheckpointSettings& settings, Transformer& model) {
     return value ? positive_float(*value) : static_cast<float>(fallback);
   };
   const Shape& shape = model.shape;
-  model.embedding_scale = number(
-      "embedding_multiplier", settings.family().scaled_embedding ? std::sqrt(shape.hidden_size) : 1);
+  model.embedding_scale =
+      number("embedding_multiplier",
+             settings.family().scaled_embedding ? std::sqrt(shape.hidden_size) : 1);
   model.qkv_limit = number("clip_qkv", 0);
   const double width = number("query_pre_attn_scalar", static_cast<double>(shape.head_size));
   model.attention_scale = number("attention_multiplier", 1 / std::sqrt(width));
@@ -134,7 +135,8 @@ class LayerPattern {
     if (!value) return {};
     std::vector<JsonValue> elements = value->elements();
     if (std::cmp_less(elements.size(), config.decoder.num_hidden_layers)) {
-      value->reject(formatted("a list of {}, one for each layer", config.decoder.num_hidden_layers));
+      value->reject(
+          formatted("a list of {}, one for each layer", config.decoder.num_hidden_layers));
     }
     return elements;
   }
@@ -182,7 +184,9 @@ class PartReader {
 
   Layer layer(int32_t index) {
     const std::string prefix = formatted("{}layers.{}.", prefixes_.body, index);
-    const auto wide_norm = [&](const char* name) { return norm(prefix + name, shape_.hidden_size); };
+    const auto wide_norm = [&](const char* name) {
+      return norm(prefix + name, shape_.hidden_size);
+    };
     Layer layer;
     layer.attention_norm = wide_norm("input_layernorm");
     read_attention(prefix + "self_attn.", layer);
@@ -238,9 +242,10 @@ class PartReader {
     const auto input = [&](const char* name, size_t rows) {
       return linear(prefix + name, rows, shape_.hidden_size, biased || family_.qkv_bias);
     };
-    layer.qkv = family_.layout == LayerLayout::kFused
-                    ? input("qkv_proj", queries + 2 * keys)
-                    : stack({input("q_proj", queries), input("k_proj", keys), input("v_proj", keys)});
+    layer.qkv =
+        family_.layout == LayerLayout::kFused
+            ? input("qkv_proj", queries + 2 * keys)
+            : stack({input("q_proj", queries), input("k_proj", keys), input("v_proj", keys)});
     if (family_.head_norms || settings_.has_feature_on("qk_layernorm")) {
       const std::string suffix = family_.head_norms ? "_norm" : "_layernorm";
       layer.query_norm = norm(prefix + "q" + suffix, shape_.head_size);

@@ -29,7 +29,8 @@ void read_sizes(Config& config, const CheckpointSettings& settings) {
 }
 
 // generation_config.json comes first, then config.json, then the tokenizer.
-void read_token_ids(Config& config, const CheckpointSettings& settings, const JsonValue& generation) {
+void read_token_ids(Config& config, const CheckpointSettings& settings,
+                    const JsonValue& generation) {
   const auto ids = [&](std::string_view key) {
     auto value = generation.find(key);
     if (!value) value = settings.root().find(key);

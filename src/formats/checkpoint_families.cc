@@ -143,8 +143,8 @@ const Family& CheckpointSettings::family() const {
   if (family_ && (names.empty() || names[0].text() == family_->architecture)) return *family_;
   std::string known;
   for (const Family& family : kFamilies) {
-    known += formatted("{}{} ({})", known.empty() ? "" : ", ", family.architecture,
-                       family.model_type);
+    known +=
+        formatted("{}{} ({})", known.empty() ? "" : ", ", family.architecture, family.model_type);
   }
   const JsonValue type = root_.at("model_type");
   throw Unsupported(formatted(

@@ -88,7 +88,8 @@ class Parameters {
 
   // How many times longer than the original the context is.
   float stretch() const {
-    return number_or("factor", settings_.at("max_position_embeddings").number() / original_length());
+    return number_or("factor",
+                     settings_.at("max_position_embeddings").number() / original_length());
   }
 
   double theta() const { return theta_; }
@@ -204,7 +205,8 @@ Waves yarn(const Parameters& parameters) {
 Waves long_rope_waves(const Parameters& parameters, std::string_view factors_key) {
   const JsonValue list = parameters.at(factors_key);
   const std::vector<JsonValue> factors = list.elements();
-  if (factors.size() != parameters.pairs()) list.reject(formatted("{} numbers", parameters.pairs()));
+  if (factors.size() != parameters.pairs())
+    list.reject(formatted("{} numbers", parameters.pairs()));
   const double growth =
       std::log(std::max<double>(parameters.stretch(), 1)) / std::log(parameters.original_length());
   Waves waves{{}, parameters.number_or("attention_factor", std::sqrt(1 + growth))};

@@ -22,10 +22,11 @@ constexpr size_t kMaxPatterns = 4096;  // one for each projection of the deepest
 
 // Switches that we honour, or that only choose modules or steer training.
 constexpr std::string_view kAcceptedOptions[] = {
-    "alpha_pattern",  "astra_config",   "auto_mapping",        "corda_config",   "eva_config",
-    "exclude_modules", "fan_in_fan_out", "inference_mode",     "init_lora_weights",
-    "layers_pattern", "layers_to_transform", "loftq_config",   "lora_ga_config", "rank_pattern",
-    "runtime_config", "target_modules", "use_rslora"};
+    "alpha_pattern",     "astra_config",    "auto_mapping",        "corda_config",
+    "eva_config",        "exclude_modules", "fan_in_fan_out",      "inference_mode",
+    "init_lora_weights", "layers_pattern",  "layers_to_transform", "loftq_config",
+    "lora_ga_config",    "rank_pattern",    "runtime_config",      "target_modules",
+    "use_rslora"};
 
 // The others, such as PiSSA, change the model's own weights as well.
 constexpr std::string_view kAcceptedInitialisations[] = {"eva", "gaussian", "mica", "nora",
@@ -211,7 +212,8 @@ class PeftReader {
     try {
       return tensors_.take_matrix(name, rows, columns);
     } catch (const Error& error) {
-      fail("{}; an adapter must be whole, and trained on a model of this one's sizes", error.what());
+      fail("{}; an adapter must be whole, and trained on a model of this one's sizes",
+           error.what());
     }
   }
 
@@ -231,7 +233,8 @@ std::vector<LowRank> read_peft_folder(const std::filesystem::path& folder, const
                                       size_t layers) {
   const JsonValue config = JsonValue::from_file(required_file(folder, "adapter_config.json"));
   check_options(config);
-  return PeftReader(config, required_file(folder, "adapter_model.safetensors"), shape, layers).read();
+  return PeftReader(config, required_file(folder, "adapter_model.safetensors"), shape, layers)
+      .read();
 }
 
 }  // namespace tokenmill

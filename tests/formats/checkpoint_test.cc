@@ -131,7 +131,7 @@ TEST_F(Checkpoint, EachTensorLandsInItsPlaceInEachType) {
     EXPECT_EQ(row_of(model.embedding, 4), (Floats{18, 19}));
     EXPECT_EQ((Floats{layer.attention_norm.weight[0], row_of(qkv, 0)[0], row_of(qkv, 16)[0],
                       row_of(qkv, 24)[0], row_of(layer.attention_output.weight, 0)[0],
-                      layer.feed_forward_norm.weight[0], row_of(layer.gate_up.weight, 0)[0],
+                      layer.feed_forward_norm->weight[0], row_of(layer.gate_up.weight, 0)[0],
                       row_of(layer.gate_up.weight, 3)[0], row_of(layer.down.weight, 0)[0],
                       model.final_norm.weight[0], row_of(model.head.weight, 0)[0]}),
               (Floats{20, 30, 40, 50, 60, 70, 80, 90, 100, 110, 120}));
@@ -196,16 +196,35 @@ TEST_F(Checkpoint, Llama3ScalingKeepsBlendsAndSlows) {
   expect_rotation({1, 0.1 * (blend + (1 - blend) / 8), 0.01 / 8, 0.001 / 8});
 }
 
+TEST_F(Checkpoint, AWindowCountsWhereTheFamilyHasOneAndTheContextOutgrowsIt) {
+  config["architectures"] = R"(["MistralForCausalLM"])";
+  config["model_type"] = R"("mistral")";
+  EXPECT_EQ(save_and_open().layers[0].window, 4096U);
+  config["max_position_embeddings"] = "4096";
+  EXPECT_EQ(open().layers[0].window, 0U);
+  config["sliding_window"] = "0";
+  EXPECT_TRUE(fails_with("sliding_window is 0", [&] { open(); }));
+  config["layer_types"] = R"(["full_attention"])";
+  EXPECT_EQ(open().layers[0].window, 0U);
+  config["layer_types"] = "[]";
+  EXPECT_TRUE(fails_with("one for each layer", [&] { open(); }));
+  config["layer_types"] = R"(["conv"])";
+  expect_unsupported(R"(layer_types[0] is "conv")");
+}
+
 TEST_F(Checkpoint, RefusesWhatWouldChangeTheForwardPass) {
   const std::array<const char*, 3> cases[] = {
-      {"architectures", R"(["GemmaForCausalLM"])", R"("GemmaForCausalLM"; the supported)"},
+      {"architectures", R"(["LlamaModel"])", R"("LlamaModel" (llama); the checkpoints that open)"},
+      {"model_type", R"("olmo2")", "(olmo2); the checkpoints that open directly are Llama"},
+      {"quantization_config", R"({"quant_method": "awq"})", R"(quant_method is "awq")"},
       {"quantization_config", R"({"bits": 4})", "use the unquantised checkpoint"},
-      {"hidden_act", R"("gelu")", R"(hidden_act is "gelu")"},
+      {"hidden_act", R"("relu")", R"(hidden_act is "relu"; the supported activations are silu)"},
+      {"use_bidirectional_attention", "true", "attention must be causal"},
       {"is_causal", "false", "is_causal is false"},
       {"sliding_window", "16", "sliding_window is 16"},
       {"per_layer_config", R"({"0": {}})", "per_layer_config is"},
       {"partial_rotary_factor", "0.5", "partial_rotary_factor is 0.5"},
-      {"rope_scaling", R"({"type": "yarn"})", R"("yarn"; the supported rotary types are default)"},
+      {"rope_scaling", R"({"type": "dynamic"})", R"("dynamic"; the supported rotary types are)"},
       {"rope_parameters", R"({"full_attention": {}})", "share one rotary embedding"},
   };
   const Members sound = config;
@@ -224,6 +243,7 @@ TEST_F(Checkpoint, NamesAConfigValueThatCannotBeRight) {
       {"head_dim", "2000000000", "[16, 2], and by the config should have [4000000000, 2]"},
       {"rope_theta", "-1", "rope_theta is -1"},
       {"rope_scaling", R"({"type": "linear"})", "rope_scaling.factor is missing"},
+      {"rope_scaling", R"({"type": "su", "short_factor": [1]})", "[1], and should be 4 numbers"},
       {"rms_norm_eps", "-1", "epsilon of -1"},
   };
   const Members sound = config;
@@ -242,7 +262,8 @@ TEST_F(Checkpoint, ReadsShardsAndNamesOneThatIsDamaged) {
   for (const auto& [name, tensor] : tensors) shards[name] = R"("body")";
   const auto index = [&] { return to_json({{"weight_map", to_json(shards)}}); };
   folder.write("body", serialise(tensors));
-  EXPECT_TRUE(fails_on("model.safetensors.index.json", index(), "head: No such file"));
+  EXPECT_TRUE(
+      fails_on("model.safetensors.index.json", index(), "the shard head, which is missing"));
   EXPECT_TRUE(fails_on("head", "", "head is empty"));
   for (size_t size = 1; size < head.size(); ++size) {
     EXPECT_TRUE(fails_on("head", head.substr(0, size), "head is cut off")) << size;

@@ -82,3 +82,11 @@ def linked_copy(source: Path, destination: Path) -> Path:
     for file in source.iterdir():
         (destination / file.name).symlink_to(file.resolve())
     return destination
+
+
+def with_json(source: Path, destination: Path, name: str, contents: object) -> Path:
+    """A linked copy in which one JSON file is replaced."""
+    file = linked_copy(source, destination) / name
+    file.unlink(missing_ok=True)
+    file.write_text(json.dumps(contents))
+    return destination
