@@ -9,7 +9,7 @@ include(cmake/settings.cmake)
 
 # In include order: a folder uses only those before it.
 foreach(folder src/base src/text src/model src/formats src/backends/cpu src/backends/ort
-               src/decode src/engine src/capi apps/cli examples)
+               src/decode src/engine src/tasks src/capi apps/cli examples)
   add_subdirectory(${folder})
 endforeach()
 

@@ -2,11 +2,13 @@ if(NOT TOKENMILL_TESTS)
   return()
 endif()
 
-# ort_genai.h has different members under each standard.
-foreach(standard 17 20)
-  add_executable(generate_cxx${standard} generate.cc)
-  target_link_libraries(generate_cxx${standard} PRIVATE tokenmill)
-  set_target_properties(
-    generate_cxx${standard} PROPERTIES CXX_STANDARD ${standard}
-                                       RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/examples)
+# The headers have different members under each standard.
+foreach(example chat generate)
+  foreach(standard 17 20)
+    set(target ${example}_cxx${standard})
+    add_executable(${target} ${example}.cc)
+    target_link_libraries(${target} PRIVATE tokenmill)
+    set_target_properties(${target} PROPERTIES CXX_STANDARD ${standard}
+                                               RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/examples)
+  endforeach()
 endforeach()

@@ -1,6 +1,12 @@
 // C++ wrappers for tokenmill_c.h, which describes each call. Needs C++17.
 #pragma once
 
+#include <cstddef>
+#include <iterator>
+#include <memory>
+#include <optional>
+#include <string>
+
 #include "ort_genai.h"
 #include "tokenmill_c.h"
 
@@ -15,5 +21,147 @@ inline OgaString Inspect(const OgaConfig& config) {
 inline OgaString GetHubCacheFolder() {
   return Oga::detail::Get<const char*>(TokenmillGetHubCacheFolder);
 }
+
+enum class StopReason {
+  None = TokenmillStopReason_none,
+  End = TokenmillStopReason_end,
+  ToolCalls = TokenmillStopReason_tool_calls,
+  MaxNewTokens = TokenmillStopReason_max_new_tokens,
+  ContextFull = TokenmillStopReason_context_full,
+  Cancelled = TokenmillStopReason_cancelled,
+};
+
+struct ToolCall {
+  std::string id;
+  std::string name;
+  std::string arguments;  // a JSON object
+};
+
+// One of the three is set, and the others are empty.
+struct Piece {
+  std::string text;
+  std::string reasoning;
+  std::optional<ToolCall> tool_call;
+};
+
+// The pieces of a chat's latest reply, which is generated as they are read. The chat must outlive
+// it.
+class Reply {
+ public:
+  class Iterator {
+   public:
+    using iterator_category = std::input_iterator_tag;
+    using value_type = Piece;
+    using difference_type = std::ptrdiff_t;
+    using pointer = const Piece*;
+    using reference = const Piece&;
+
+    Iterator() = default;
+    explicit Iterator(TokenmillChat* chat) : chat_(chat) { ++*this; }
+
+    const Piece& operator*() const { return piece_; }
+    const Piece* operator->() const { return &piece_; }
+    bool operator==(const Iterator& other) const { return chat_ == other.chat_; }
+    bool operator!=(const Iterator& other) const { return chat_ != other.chat_; }
+
+    Iterator& operator++() {
+      const auto* next = Oga::detail::Get<const TokenmillPiece*>(TokenmillChatNext, chat_);
+      const char* text = TokenmillPieceGetText(next);
+      piece_ = {};
+      if (next == nullptr) {
+        chat_ = nullptr;
+      } else if (TokenmillPieceGetKind(next) == TokenmillPieceKind_text) {
+        piece_.text = text;
+      } else if (TokenmillPieceGetKind(next) == TokenmillPieceKind_reasoning) {
+        piece_.reasoning = text;
+      } else if (TokenmillPieceGetKind(next) == TokenmillPieceKind_tool_call) {
+        piece_.tool_call = {TokenmillPieceGetToolCallId(next), TokenmillPieceGetToolName(next),
+                            text};
+      }
+      return *this;
+    }
+    Iterator operator++(int) {
+      Iterator before = *this;
+      ++*this;
+      return before;
+    }
+
+   private:
+    TokenmillChat* chat_ = nullptr;  // null at the end
+    Piece piece_;
+  };
+
+  explicit Reply(TokenmillChat* chat) : chat_(chat) {}
+
+  Iterator begin() const { return Iterator(chat_); }
+  static Iterator end() { return {}; }
+
+  // Reads the rest of the reply, and gives its text.
+  std::string Text() const {
+    std::string text;
+    for (const Piece& piece : *this) text += piece.text;
+    return text;
+  }
+
+ private:
+  TokenmillChat* chat_;
+};
+
+// `options` are a JSON object, such as R"({"system": "Be brief.", "max_new_tokens": 100})".
+class Chat {
+ public:
+  explicit Chat(const OgaModel& model, const std::string& options = "{}")
+      : handle_(Oga::detail::Get<TokenmillChat*>(TokenmillCreateChat, &model, options.c_str()),
+                TokenmillDestroyChat) {}
+  // A folder, or the name of a model in the hub cache.
+  explicit Chat(const std::string& model, const std::string& options = "{}")
+      : Chat(*OgaModel::Create(model.c_str()), options) {}
+
+  [[nodiscard]] Reply Send(const std::string& text, const std::string& options = "{}") {
+    OgaCheckResult(TokenmillChatSend(Handle(), Whole(text), options.c_str()));
+    return Reply(Handle());
+  }
+  // Replies to the history as it stands, such as after tool results.
+  [[nodiscard]] Reply Respond(const std::string& options = "{}") {
+    OgaCheckResult(TokenmillChatSend(Handle(), nullptr, options.c_str()));
+    return Reply(Handle());
+  }
+  // Safe from any thread, and from a signal handler.
+  void Cancel() noexcept { TokenmillChatCancel(Handle()); }
+
+  StopReason GetStopReason() const {
+    return static_cast<StopReason>(TokenmillChatGetStopReason(Handle()));
+  }
+  double GetUsage(const char* name) const {
+    return Oga::detail::Get<double>(TokenmillChatGetUsage, Handle(), name);
+  }
+
+  void AddToolResult(const std::string& call_id, const std::string& result) {
+    OgaCheckResult(TokenmillChatAddToolResult(Handle(), call_id.c_str(), Whole(result)));
+  }
+  std::string GetHistory() const {
+    return OgaString(Oga::detail::Get<const char*>(TokenmillChatGetHistory, Handle())).p_;
+  }
+  void SetHistory(const std::string& json) {
+    OgaCheckResult(TokenmillChatSetHistory(Handle(), json.c_str()));
+  }
+  void Clear() { SetHistory("[]"); }
+
+  void SetActiveAdapter(OgaAdapters& adapters, const char* name) {
+    OgaCheckResult(TokenmillChatSetActiveAdapter(Handle(), &adapters, name));
+  }
+
+  // For the C API. The chat still owns it.
+  TokenmillChat* Handle() const noexcept { return handle_.get(); }
+
+ private:
+  static const char* Whole(const std::string& text) {
+    const size_t nul = text.find('\0');
+    if (nul == std::string::npos) return text.c_str();
+    throw std::runtime_error("the text has a NUL character at byte " + std::to_string(nul));
+  }
+
+  std::unique_ptr<TokenmillChat, decltype(&TokenmillDestroyChat)> handle_;
+};
 
 }  // namespace Tokenmill

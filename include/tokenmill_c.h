@@ -22,8 +22,8 @@ OGA_EXPORT OgaResult* OGA_API_CALL TokenmillGetHubCacheFolder(const char** path)
 // Send a message, then call TokenmillChatNext until it gives null. docs/chat.md has the details.
 //
 // The history always holds what the caller has been handed. So a reply that is cancelled, or is
-// abandoned for another call that changes the chat, stays as far as it was read. If none of it was
-// read, its message is taken back too.
+// abandoned for a Send or a Set call, stays as far as it was read. If none of it was read, its
+// message is taken back too.
 //
 // Options are a JSON object, or null for none. An unknown key is an error, and a null value means
 // the default.
@@ -40,6 +40,8 @@ OGA_EXPORT OgaResult* OGA_API_CALL TokenmillGetHubCacheFolder(const char** path)
 //                                "function": {"name": ..., "description": ..., "parameters": ...}}]
 //   template            text     A Jinja chat template, in place of the model's.
 //   template_variables  object   For the template, such as {"enable_thinking": false}.
+//   raw                 boolean  Continue the history's text as it is, with the tokenizer's special
+//                                tokens and no template. The reply is all text.
 
 typedef struct TokenmillChat TokenmillChat;
 typedef struct TokenmillPiece TokenmillPiece;
@@ -75,7 +77,7 @@ OGA_EXPORT OgaResult* OGA_API_CALL TokenmillChatSend(TokenmillChat* chat, const 
                                                      const char* options);
 
 // Runs the model until the reply has another piece. Gives null once the reply has stopped, or if
-// there is none. The piece is lent until the next call that takes a non-const chat, Cancel aside.
+// there is none. The piece is lent until this is next called, or the chat is destroyed.
 // An error ends the reply, and puts the history back as it was before the Send.
 OGA_EXPORT OgaResult* OGA_API_CALL TokenmillChatNext(TokenmillChat* chat,
                                                      const TokenmillPiece** piece);
@@ -94,13 +96,13 @@ OGA_EXPORT TokenmillStopReason OGA_API_CALL TokenmillChatGetStopReason(const Tok
 //   cached_tokens       Those of them that the model did not have to run again.
 //   generated_tokens    The reply, reasoning and calls too, but not the token that ends it.
 //   dropped_messages    How many left the history to make room.
-//   prompt_seconds      The time spent running the prompt.
+//   prompt_seconds      The time that running the prompt took, once it has run.
 //   generation_seconds  The time spent generating after that.
 OGA_EXPORT OgaResult* OGA_API_CALL TokenmillChatGetUsage(const TokenmillChat* chat,
                                                          const char* name, double* value);
 
-// Adds the result of a call in the latest reply to the history. Add one for each call, then Send a
-// null text. Fails if no such call awaits a result.
+// Adds the result of a call in the latest reply to the history. Add one for each call, during the
+// reply or after it, then Send a null text. Fails if no such call awaits a result.
 OGA_EXPORT OgaResult* OGA_API_CALL TokenmillChatAddToolResult(TokenmillChat* chat,
                                                               const char* call_id,
                                                               const char* result);

@@ -16,6 +16,7 @@ LEVELS = [
     ["backends/cpu", "backends/ort"],
     ["decode"],
     ["engine"],
+    ["tasks"],
     ["capi"],
 ]
 PUBLIC_HEADERS = {header.name for header in (ROOT / "include").iterdir()}

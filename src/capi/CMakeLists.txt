@@ -1,7 +1,7 @@
 file(GLOB sources CONFIGURE_DEPENDS *.cc)
 add_library(tokenmill SHARED ${sources})
 target_include_directories(tokenmill PUBLIC ${PROJECT_SOURCE_DIR}/include)
-target_link_libraries(tokenmill PRIVATE tokenmill_engine)
+target_link_libraries(tokenmill PRIVATE tokenmill_tasks)
 target_compile_definitions(tokenmill PRIVATE TOKENMILL_VERSION="${PROJECT_VERSION}")
 if(NOT CMAKE_DISABLE_PRECOMPILE_HEADERS)
   target_precompile_headers(tokenmill REUSE_FROM tokenmill_base)

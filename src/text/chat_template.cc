@@ -13,6 +13,8 @@ namespace {
 
 namespace fs = std::filesystem;
 using jinja::Dict;
+using jinja::field;
+using jinja::read_json_as;
 using jinja::Type;
 using jinja::Value;
 
@@ -51,21 +53,6 @@ class Deferred {
 bool is_file(const fs::path& path) {
   std::error_code ignored;
   return fs::is_regular_file(path, ignored);
-}
-
-Value read_json_as(Type type, std::string_view text, std::string_view source) {
-  Value value = jinja::read_json(text, source);
-  if (!value.is(type)) {
-    fail("{} should be a JSON {}, but is {}", source, type == Type::kList ? "array" : "object",
-         value.description());
-  }
-  return value;
-}
-
-// Undefined unless `object` is a dict in which `key` is not null.
-Value field(const Value& object, std::string_view key) {
-  const Value* found = object.is(Type::kDict) ? object.as_dict().find(key) : nullptr;
-  return found != nullptr && !found->is(Type::kNone) ? *found : Value();
 }
 
 // The parts of tokenizer_config.json that a chat needs.

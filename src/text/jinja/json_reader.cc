@@ -82,4 +82,18 @@ Value read_json(std::string_view text, std::string_view source) {
   return builder.result();
 }
 
+Value read_json_as(Type type, std::string_view text, std::string_view source) {
+  Value value = jinja::read_json(text, source);
+  if (!value.is(type)) {
+    fail("{} should be a JSON {}, but is {}", source, type == Type::kList ? "array" : "object",
+         value.description());
+  }
+  return value;
+}
+
+Value field(const Value& object, std::string_view key) {
+  const Value* found = object.is(Type::kDict) ? object.as_dict().find(key) : nullptr;
+  return found != nullptr && !found->is(Type::kNone) ? *found : Value();
+}
+
 }  // namespace tokenmill::jinja

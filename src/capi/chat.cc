@@ -1,0 +1,98 @@
+#include "tasks/chat.h"
+
+#include <optional>
+
+#include "base/error.h"
+#include "capi/boundary.h"
+#include "capi/handles.h"
+#include "tokenmill_c.h"
+
+using namespace tokenmill;
+using namespace tokenmill::capi;
+
+struct TokenmillPiece {
+  ReplyPiece piece;
+};
+
+struct TokenmillChat {
+  Chat chat;
+  TokenmillPiece lent = {};
+};
+
+static_assert(static_cast<int>(StopReason::kCancelled) == TokenmillStopReason_cancelled);
+static_assert(static_cast<int>(ReplyPiece::kToolCall) == TokenmillPieceKind_tool_call);
+
+OgaResult* TokenmillCreateChat(const OgaModel* model, const char* options, TokenmillChat** out) {
+  return guarded({REQUIRED(model), REQUIRED(out)},
+                 [&] { *out = new TokenmillChat{Chat(model->model, or_empty(options))}; });
+}
+
+void TokenmillDestroyChat(TokenmillChat* chat) { delete chat; }
+
+OgaResult* TokenmillChatSend(TokenmillChat* chat, const char* text, const char* options) {
+  return guarded({REQUIRED(chat)}, [&] {
+    chat->chat.send(text == nullptr ? std::nullopt : std::optional<std::string_view>(text),
+                    or_empty(options));
+  });
+}
+
+OgaResult* TokenmillChatNext(TokenmillChat* chat, const TokenmillPiece** piece) {
+  return guarded({REQUIRED(chat), REQUIRED(piece)}, [&] {
+    std::optional<ReplyPiece> next = chat->chat.next();
+    *piece = next ? &chat->lent : nullptr;
+    if (next) chat->lent.piece = std::move(*next);
+  });
+}
+
+void TokenmillChatCancel(TokenmillChat* chat) {
+  if (chat != nullptr) chat->chat.cancel();
+}
+
+TokenmillStopReason TokenmillChatGetStopReason(const TokenmillChat* chat) {
+  if (chat == nullptr) return TokenmillStopReason_none;
+  return static_cast<TokenmillStopReason>(chat->chat.stop_reason());
+}
+
+OgaResult* TokenmillChatGetUsage(const TokenmillChat* chat, const char* name, double* value) {
+  return guarded({REQUIRED(chat), REQUIRED(name), REQUIRED(value)},
+                 [&] { *value = chat->chat.usage(name); });
+}
+
+OgaResult* TokenmillChatAddToolResult(TokenmillChat* chat, const char* call_id,
+                                      const char* result) {
+  return guarded({REQUIRED(chat), REQUIRED(call_id), REQUIRED(result)},
+                 [&] { chat->chat.add_tool_result(call_id, result); });
+}
+
+OgaResult* TokenmillChatGetHistory(const TokenmillChat* chat, const char** json) {
+  return guarded({REQUIRED(chat), REQUIRED(json)},
+                 [&] { *json = owned_string(chat->chat.history().to_json()); });
+}
+
+OgaResult* TokenmillChatSetHistory(TokenmillChat* chat, const char* json) {
+  return guarded({REQUIRED(chat), REQUIRED(json)},
+                 [&] { chat->chat.set_history(History::from_json(json)); });
+}
+
+OgaResult* TokenmillChatSetActiveAdapter(TokenmillChat* chat, OgaAdapters* adapters,
+                                         const char* name) {
+  return guarded({REQUIRED(chat), REQUIRED(adapters), REQUIRED(name)},
+                 [&] { fail("adapters are not supported yet"); });
+}
+
+TokenmillPieceKind TokenmillPieceGetKind(const TokenmillPiece* piece) {
+  if (piece == nullptr) return TokenmillPieceKind_text;
+  return static_cast<TokenmillPieceKind>(piece->piece.kind);
+}
+
+const char* TokenmillPieceGetText(const TokenmillPiece* piece) {
+  return piece == nullptr ? nullptr : piece->piece.text.c_str();
+}
+
+const char* TokenmillPieceGetToolName(const TokenmillPiece* piece) {
+  return piece == nullptr ? nullptr : piece->piece.tool_name.c_str();
+}
+
+const char* TokenmillPieceGetToolCallId(const TokenmillPiece* piece) {
+  return piece == nullptr ? nullptr : piece->piece.call_id.c_str();
+}

@@ -1,0 +1,1 @@
+tokenmill_module(tasks tokenmill_engine)

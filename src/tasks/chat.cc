@@ -1,0 +1,301 @@
+#include "tasks/chat.h"
+
+#include <algorithm>
+#include <chrono>
+#include <ranges>
+#include <utility>
+
+#include "base/error.h"
+#include "base/files.h"
+#include "decode/penalties.h"
+#include "decode/sampler.h"
+#include "engine/scheduler.h"
+#include "text/stream_decoder.h"
+
+namespace tokenmill {
+namespace {
+
+using Clock = std::chrono::steady_clock;
+
+double seconds_since(Clock::time_point start) {
+  return std::chrono::duration<double>(Clock::now() - start).count();
+}
+
+std::filesystem::path tokenizer_folder(const Config& config) {
+  return config.tokenizer_dir.empty() ? config.folder
+                                      : path_inside(config.folder, config.tokenizer_dir);
+}
+
+// One sequence that may fill the context, whatever search the model's config asks for.
+std::shared_ptr<GeneratorParams> cache_params(const Config& config) {
+  auto params = std::make_shared<GeneratorParams>();
+  params->search.max_length = config.context_length;
+  params->search.chunk_size = config.search.chunk_size;
+  return params;
+}
+
+}  // namespace
+
+struct Chat::Prompt {
+  History history;
+  std::string text;
+  std::vector<int32_t> tokens;
+};
+
+struct Chat::Reply {
+  Reply(Prompt first_prompt, ChatOptions chosen, const std::shared_ptr<const Tokenizer>& tokenizer,
+        const Config& config)
+      : options(std::move(chosen)),
+        prompt(std::move(first_prompt)),
+        sampler(options.search, config.vocab_size),
+        decoder(tokenizer),
+        parser(options.raw ? ReplyParser() : ReplyParser(prompt.text, options.tool_names)) {
+    for (const std::string_view marker : parser.markers()) {
+      if (const auto id = tokenizer->token_id(marker)) marker_ids.push_back(*id);
+    }
+    // Whether a first token keeps its leading space depends on the one before.
+    decoder.decode(prompt.tokens.back(), true);
+  }
+
+  ChatOptions options;
+  Prompt prompt;
+  Sampler sampler;
+  StreamDecoder decoder;
+  ReplyParser parser;
+  std::vector<int32_t> marker_ids;
+  std::vector<float> scores;
+
+  bool prompt_has_run = false;
+  std::vector<int32_t> tokens;            // the model has yet to run the last
+  StopReason ending = StopReason::kNone;  // set once no more will come
+  std::vector<ReplyPiece> handed_out;
+  std::vector<std::pair<std::string, std::string>> tool_results;
+};
+
+Chat::Chat(const std::shared_ptr<const Model>& model, std::string_view options)
+    : tokenizer_(std::make_shared<Tokenizer>(tokenizer_folder(model->config()) / "tokenizer.json")),
+      template_(tokenizer_folder(model->config())),
+      generator_(model, cache_params(model->config())),
+      options_(options) {
+  options_with({});
+}
+
+Chat::~Chat() = default;
+
+ChatOptions Chat::options_with(std::string_view overrides) const {
+  const Model& model = generator_.model();
+  // A graph's rotary tables may end before its config's context does.
+  const size_t context =
+      std::min<size_t>(model.config().context_length, model.scheduler().limits().max_positions);
+  return read_chat_options({options_, overrides}, model.config(), context);
+}
+
+// The generator's flag is the only one, so that no cancellation can be seen by half.
+void Chat::set_cancelled(bool cancelled) noexcept {
+  generator_.set_runtime_option("terminate_session", cancelled ? "1" : "0");
+}
+
+void Chat::send(std::optional<std::string_view> text, std::string_view options) {
+  // Cleared first, as writing a long prompt takes long enough for a cancellation to come.
+  const bool was_cancelled = generator_.is_terminated();
+  set_cancelled(false);
+  try {
+    ChatOptions chosen = options_with(options);
+    History before = history();
+    History asked = before;
+    if (text) asked.add_user_message(*text);
+    Prompt prompt = write_prompt(asked, chosen);
+    if (prompt.tokens.size() >= chosen.max_context_tokens && asked.turn_count() > 1) {
+      prompt = make_room(asked, chosen, 0);
+    }
+    if (prompt.tokens.size() >= chosen.max_context_tokens) {
+      fail("the prompt has {} tokens, and the context of {} must hold the reply as well",
+           prompt.tokens.size(), chosen.max_context_tokens);
+    }
+    reply_ = std::make_unique<Reply>(std::move(prompt), std::move(chosen), tokenizer_,
+                                     generator_.model().config());
+    history_ = std::move(before);
+    stop_reason_ = StopReason::kNone;
+    usage_ = {.prompt_tokens = reply_->prompt.tokens.size(),
+              .dropped_messages = asked.size() - reply_->prompt.history.size()};
+  } catch (...) {
+    if (was_cancelled) cancel();
+    throw;
+  }
+}
+
+Chat::Prompt Chat::write_prompt(History history, const ChatOptions& options) const {
+  std::string text = history.prompt(template_, options);
+  // A template writes any BOS itself.
+  std::vector<int32_t> tokens = tokenizer_->encode(text, options.raw);
+  if (tokens.empty()) fail("the prompt has no tokens");
+  return {std::move(history), std::move(text), std::move(tokens)};
+}
+
+// Dropping a turn means running all the later ones again. Freeing a quarter of the context each
+// time keeps that to three tokens for each new one. The latest turn always stays.
+Chat::Prompt Chat::make_room(const History& history, const ChatOptions& options,
+                             size_t reply_tokens) const {
+  const auto without = [&](size_t turns) {
+    return write_prompt(history.without_oldest_turns(turns), options);
+  };
+  const auto is_too_few = [&](size_t turns) {
+    return without(turns).tokens.size() + reply_tokens > options.max_context_tokens * 3 / 4;
+  };
+  const auto counts = std::views::iota(size_t{1}, history.turn_count() - 1);
+  return without(1 + (std::ranges::partition_point(counts, is_too_few) - counts.begin()));
+}
+
+std::optional<ReplyPiece> Chat::next() {
+  try {
+    while (reply_ && !generator_.is_terminated()) {
+      if (std::optional<ReplyPiece> piece = reply_->parser.take_piece()) {
+        return hand_out(std::move(*piece));
+      }
+      if (reply_->ending == StopReason::kNone) {
+        step();
+      } else {
+        close_reply(reply_->ending);
+      }
+    }
+  } catch (...) {
+    if (!generator_.is_terminated()) {
+      reply_.reset();
+      throw;
+    }
+  }
+  close_reply(StopReason::kCancelled);
+  return std::nullopt;
+}
+
+void Chat::step() {
+  Reply& reply = *reply_;
+  const size_t length = reply.prompt.tokens.size() + reply.tokens.size();
+  if (reply.tokens.size() == reply.options.max_new_tokens) {
+    reply.ending = StopReason::kMaxNewTokens;
+  } else if (length >= reply.options.max_context_tokens) {
+    if (!drop_turns()) reply.ending = StopReason::kContextFull;
+  } else if (!reply.prompt_has_run) {
+    run_prompt();
+  } else {
+    const auto start = Clock::now();
+    generator_.append_tokens(std::span(reply.tokens).last(1));
+    pick_token();
+    usage_.generation_seconds += seconds_since(start);
+  }
+  if (reply.ending != StopReason::kNone) reply.parser.finish();
+}
+
+bool Chat::drop_turns() {
+  Reply& reply = *reply_;
+  if (reply.prompt.history.turn_count() < 2) return false;
+  Prompt shorter = make_room(reply.prompt.history, reply.options, reply.tokens.size());
+  usage_.dropped_messages += reply.prompt.history.size() - shorter.history.size();
+  usage_.prompt_tokens = shorter.tokens.size();
+  usage_.cached_tokens = 0;
+  reply.prompt = std::move(shorter);
+  reply.prompt_has_run = false;
+  return true;
+}
+
+void Chat::run_prompt() {
+  const auto start = Clock::now();
+  std::vector<int32_t> tokens = reply_->prompt.tokens;
+  // The prompt's last token is always run, for its logits.
+  const auto reusable = std::span(tokens).first(tokens.size() - 1);
+  const size_t cached =
+      std::ranges::mismatch(reusable, generator_.sequence(0)).in1 - reusable.begin();
+  usage_.cached_tokens = cached;
+  tokens.insert(tokens.end(), reply_->tokens.begin(), reply_->tokens.end());
+  generator_.rewind_to(cached);
+  generator_.append_tokens(std::span(tokens).subspan(cached));
+  reply_->prompt_has_run = true;
+  pick_token();
+  usage_.prompt_seconds += seconds_since(start);
+}
+
+// A generator settles how it samples when it is made, and here each reply has its own options.
+void Chat::pick_token() {
+  Reply& reply = *reply_;
+  const std::vector<int32_t>& end_tokens = generator_.model().config().eos_token_ids;
+  const SearchOptions& search = reply.options.search;
+  const int32_t token = reply.sampler.pick(
+      penalise(generator_.logits(), generator_.sequence(0), end_tokens, search, reply.scores),
+      search);
+  if (std::ranges::count(end_tokens, token) > 0) {
+    reply.ending = StopReason::kEnd;
+    return;
+  }
+  reply.tokens.push_back(token);
+  ++usage_.generated_tokens;
+  std::string text = reply.decoder.decode(token, std::ranges::count(reply.marker_ids, token) == 0);
+  std::erase(text, '\0');  // it would end the piece early in C
+  reply.parser.feed(text);
+}
+
+ReplyPiece Chat::hand_out(ReplyPiece piece) {
+  if (piece.kind == ReplyPiece::kToolCall) {
+    // Mistral's templates insist on nine letters and digits.
+    do {
+      piece.call_id = formatted("c{:08}", ++calls_made_);
+    } while (reply_->prompt.history.has_call(piece.call_id));
+  }
+  reply_->handed_out.push_back(piece);
+  return piece;
+}
+
+void Chat::close_reply(StopReason reason) {
+  if (!reply_) return;
+  History closed = history();
+  if (reply_->handed_out.empty() && reason != StopReason::kCancelled) {
+    closed = reply_->prompt.history;
+    closed.add_reply({});
+  }
+  const bool called =
+      std::ranges::count(reply_->handed_out, ReplyPiece::kToolCall, &ReplyPiece::kind) > 0;
+  stop_reason_ = reason == StopReason::kEnd && called ? StopReason::kToolCalls : reason;
+  if (reason == StopReason::kCancelled && reply_->handed_out.empty()) usage_.dropped_messages = 0;
+  history_ = std::move(closed);
+  reply_.reset();
+}
+
+StopReason Chat::stop_reason() const {
+  return reply_ && generator_.is_terminated() ? StopReason::kCancelled : stop_reason_;
+}
+
+double Chat::usage(std::string_view name) const {
+  const std::pair<std::string_view, double> figures[] = {
+      {"prompt_tokens", usage_.prompt_tokens},
+      {"cached_tokens", usage_.cached_tokens},
+      {"generated_tokens", usage_.generated_tokens},
+      {"dropped_messages", usage_.dropped_messages},
+      {"prompt_seconds", usage_.prompt_seconds},
+      {"generation_seconds", usage_.generation_seconds},
+  };
+  for (const auto& [known, figure] : figures) {
+    if (known == name) return figure;
+  }
+  fail("a chat's usage has no figure \"{}\"", name);
+}
+
+History Chat::history() const {
+  if (!reply_ || reply_->handed_out.empty()) return history_;
+  History history = reply_->prompt.history;
+  history.add_reply(reply_->handed_out);
+  for (const auto& [id, result] : reply_->tool_results) history.add_tool_result(id, result);
+  return history;
+}
+
+void Chat::add_tool_result(std::string_view call_id, std::string_view result) {
+  if (!reply_) return history_.add_tool_result(call_id, result);
+  if (reply_->handed_out.empty()) fail("no call with the id \"{}\" awaits a result", call_id);
+  history().add_tool_result(call_id, result);  // fails now if it ever would
+  reply_->tool_results.emplace_back(call_id, result);
+}
+
+void Chat::set_history(History history) {
+  close_reply(StopReason::kCancelled);
+  history_ = std::move(history);
+}
+
+}  // namespace tokenmill
