@@ -359,12 +359,28 @@ OGA_EXPORT OgaResult* OGA_API_CALL OgaNamedTensorsCount(const OgaNamedTensors* t
 OGA_EXPORT OgaResult* OGA_API_CALL OgaNamedTensorsGetNames(const OgaNamedTensors* tensors,
                                                            OgaStringArray** out);
 
+// ==== LoRA adapters ====
+
+// A model's adapters, by name. Any thread may use it.
+typedef struct OgaAdapters OgaAdapters;
+
+OGA_EXPORT OgaResult* OGA_API_CALL OgaCreateAdapters(const OgaModel* model, OgaAdapters** out);
+OGA_EXPORT void OGA_API_CALL OgaDestroyAdapters(OgaAdapters* adapters);
+// `path` is an .onnx_adapter file, or a folder that PEFT saved.
+OGA_EXPORT OgaResult* OGA_API_CALL OgaLoadAdapter(OgaAdapters* adapters, const char* path,
+                                                  const char* name);
+// Fails until every generator that activated it is destroyed.
+OGA_EXPORT OgaResult* OGA_API_CALL OgaUnloadAdapter(OgaAdapters* adapters, const char* name);
+// Applies to the tokens that the model has not run yet. Earlier adapters stay active, but for the
+// weights that this one has too. A generator takes adapters from one set.
+OGA_EXPORT OgaResult* OGA_API_CALL OgaSetActiveAdapter(OgaGenerator* generator,
+                                                       OgaAdapters* adapters, const char* name);
+
 // ==== Not supported yet ====
 //
 // Everything from here on is exported so that programs built against GenAI load. Each returns the
 // error "<function> is not supported yet", or 0, false or null where it has no result.
 
-typedef struct OgaAdapters OgaAdapters;
 typedef struct OgaImages OgaImages;
 typedef struct OgaAudios OgaAudios;
 typedef struct OgaMultiModalProcessor OgaMultiModalProcessor;
@@ -436,15 +452,6 @@ OgaConfigClearDecoderProviderOptionsHardwareVendorId(OgaConfig* config, const ch
 OGA_EXPORT OgaResult* OGA_API_CALL OgaGeneratorParamsSetGuidance(OgaGeneratorParams* params,
                                                                  const char* type, const char* data,
                                                                  bool fast_forward);
-
-// LoRA adapters.
-OGA_EXPORT OgaResult* OGA_API_CALL OgaCreateAdapters(const OgaModel* model, OgaAdapters** out);
-OGA_EXPORT void OGA_API_CALL OgaDestroyAdapters(OgaAdapters* adapters);
-OGA_EXPORT OgaResult* OGA_API_CALL OgaLoadAdapter(OgaAdapters* adapters, const char* path,
-                                                  const char* name);
-OGA_EXPORT OgaResult* OGA_API_CALL OgaUnloadAdapter(OgaAdapters* adapters, const char* name);
-OGA_EXPORT OgaResult* OGA_API_CALL OgaSetActiveAdapter(OgaGenerator* generator,
-                                                       OgaAdapters* adapters, const char* name);
 
 // Images and audio.
 OGA_EXPORT OgaResult* OGA_API_CALL

@@ -33,6 +33,10 @@ struct OgaGenerator {
   tokenmill::Generator generator;
 };
 
+struct OgaAdapters {
+  std::shared_ptr<tokenmill::Adapters> adapters;
+};
+
 struct OgaTokenizer {
   std::shared_ptr<tokenmill::ModelTokenizer> tokenizer;
 };

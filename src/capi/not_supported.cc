@@ -32,12 +32,6 @@ FAILS(OgaConfigClearDecoderProviderOptionsHardwareVendorId, OgaConfig*, const ch
 
 FAILS(OgaGeneratorParamsSetGuidance, OgaGeneratorParams*, const char*, const char*, bool)
 
-FAILS(OgaCreateAdapters, const OgaModel*, OgaAdapters**)
-GIVES_NOTHING(void, OgaDestroyAdapters, OgaAdapters*)
-FAILS(OgaLoadAdapter, OgaAdapters*, const char*, const char*)
-FAILS(OgaUnloadAdapter, OgaAdapters*, const char*)
-FAILS(OgaSetActiveAdapter, OgaGenerator*, OgaAdapters*, const char*)
-
 FAILS(OgaGeneratorParamsSetWhisperInputFeatures, OgaGeneratorParams*, OgaTensor*)
 FAILS(OgaLoadImage, const char*, OgaImages**)
 FAILS(OgaLoadImages, const OgaStringArray*, OgaImages**)

@@ -215,6 +215,19 @@ void Generator::set_model_input(const std::string& name, std::shared_ptr<const T
   batch_.set_input(name, std::move(tensor));
 }
 
+void Generator::set_active_adapter(const std::shared_ptr<const Adapters>& adapters,
+                                   const std::string& name) {
+  if (&adapters->model() != &model()) fail("the adapter \"{}\" is another model's", name);
+  if (adapters_ && adapters_ != adapters) {
+    fail("the adapter \"{}\" is not in the set that this generator uses already", name);
+  }
+  const AdapterPtr adapter = adapters->find(name);
+  std::erase(active_adapters_, adapter);
+  active_adapters_.push_back(adapter);
+  adapters_ = adapters;
+  for (Row& row : batch_.rows()) row.context.set_adapters(active_adapters_);
+}
+
 void Generator::set_runtime_option(std::string_view key, std::string_view value) {
   if (key == "terminate_session") {
     if (value != "0" && value != "1") fail("{} must be \"0\" or \"1\", not \"{}\"", key, value);

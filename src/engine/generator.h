@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "base/tensor.h"
+#include "engine/adapters.h"
 #include "engine/batch.h"
 #include "engine/generator_params.h"
 #include "engine/graph_tensors.h"
@@ -47,6 +48,8 @@ class Generator {
   Tensor input(const std::string& name) const { return graph_tensors().input(name); }
   Tensor output(const std::string& name) const;
   void set_model_input(const std::string& name, std::shared_ptr<const Tensor> tensor);
+  // Applies to the tokens that have not run yet, over the adapters that are active already.
+  void set_active_adapter(const std::shared_ptr<const Adapters>& adapters, const std::string& name);
 
   // Setting terminate_session to "0" or "1" is safe from any thread, and from a signal handler.
   void set_runtime_option(std::string_view key, std::string_view value);
@@ -74,6 +77,8 @@ class Generator {
   // After a rewind, next_tokens_ has the first token removed, which goes back if none is appended.
   bool rewound_ = false;
   std::string profile_prefix_;
+  std::shared_ptr<const Adapters> adapters_;
+  std::vector<AdapterPtr> active_adapters_;  // the latest last
 };
 
 // GenAI 0.5's whole generation, from the prompt in `params`. Each sequence includes its prompt.

@@ -53,6 +53,15 @@ Tensor resized(const Tensor& tensor, size_t axis, size_t size) {
   return result;
 }
 
+// Our backends compute in fp32, also for a graph of 16 bits.
+Tensor narrowed(Tensor tensor, ElementType type) {
+  if (tensor.type() == type) return tensor;
+  Tensor result(type, tensor.shape());
+  narrow(type == ElementType::kFloat16 ? FloatType::kFloat16 : FloatType::kBFloat16,
+         tensor.floats().data(), tensor.floats().size(), result.bytes().data());
+  return result;
+}
+
 Tensor joined(std::span<const Tensor> parts, size_t axis) {
   std::vector<int64_t> shape = parts[0].shape();
   if (axis >= shape.size()) fail("a tensor of {} dimensions has no axis {}", shape.size(), axis);
@@ -142,11 +151,7 @@ Tensor GraphTensors::logits(const Signature::Port& port) const {
     Sequence sequence = context_up_to(row, run_.end);
     run(row, sequence, logits.floats().subspan(row * row_size, row_size), nullptr);
   }
-  if (port.type == ElementType::kFloat32) return logits;
-  Tensor narrowed(port.type, logits.shape());
-  narrow(port.type == ElementType::kFloat16 ? FloatType::kFloat16 : FloatType::kBFloat16,
-         logits.floats().data(), logits.floats().size(), narrowed.bytes().data());
-  return narrowed;
+  return narrowed(std::move(logits), port.type);
 }
 
 Tensor GraphTensors::cache(const Role& role, size_t end) const {
@@ -200,7 +205,7 @@ Tensor GraphTensors::input(const std::string& name) const {
       return at - (row.padding_end - row.padding_begin);
     });
   }
-  if (is_cache(role)) return cache(*role, run_.first);
+  if (is_cache(role)) return narrowed(cache(*role, run_.first), port.type);
   // Other state is what the run before gave out, and starts as zeros or as nothing.
   const auto present = decoder.outputs.find(formatted("present{}", role->name.substr(4)));
   if (!role->name.starts_with("past_") || present == decoder.outputs.end()) {
@@ -217,7 +222,7 @@ Tensor GraphTensors::output(const std::string& name) const {
   const Signature::Port& port = find_port(model_.signature().outputs, name, "output");
   const std::optional<Role> role = find_role(model_.config().decoder.outputs, name);
   if (role && role->name == "logits") return logits(port);
-  return is_cache(role) ? cache(*role, run_.end) : tapped(name, run_.end);
+  return is_cache(role) ? narrowed(cache(*role, run_.end), port.type) : tapped(name, run_.end);
 }
 
 }  // namespace tokenmill

@@ -77,6 +77,13 @@ ort::LoadedGraph load(const Config& config, const Settings& settings, const OrtP
   }
 }
 
+AdapterTargets adapter_targets_of(const Transformer& model) {
+  AdapterTargets targets{model.shape, model.layers.size(), model.adapter_slots};
+  for (AdapterSlot& slot : targets.slots)
+    slot.fallback.reset();  // it may be in the caller's memory
+  return targets;
+}
+
 }  // namespace
 
 Model::Model(Config config)
@@ -87,6 +94,7 @@ Model::Model(Config config)
   if (const auto* own = std::get_if<CpuPlan>(&plan)) {
     runner = cpu::make_runner(own->transformer, own->options);
     signature_ = read_signature(config_);
+    adapter_targets_ = adapter_targets_of(own->transformer);
   } else {
     ort::LoadedGraph graph = load(config_, settings_, std::get<OrtPlan>(plan));
     runner = std::move(graph.runner);

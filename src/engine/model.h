@@ -1,17 +1,27 @@
 #pragma once
 
 #include <memory>
+#include <optional>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "engine/opening_tokens.h"
 #include "model/config.h"
 #include "model/settings.h"
 #include "model/signature.h"
+#include "model/transformer.h"
 
 namespace tokenmill {
 
 class Scheduler;
+
+// What reading an adapter needs to know of a Transformer.
+struct AdapterTargets {
+  Shape shape;
+  size_t layers;
+  std::vector<AdapterSlot> slots;
+};
 
 // A loaded model. Any number of generators may share it, from any threads.
 class Model {
@@ -24,6 +34,8 @@ class Model {
   const Signature& signature() const { return signature_; }
   // GenAI's name for where the model runs, such as "CPU" or "CUDA".
   std::string_view device_type() const;
+  // None for a model that runs as a graph.
+  const std::optional<AdapterTargets>& adapter_targets() const { return adapter_targets_; }
   Scheduler& scheduler() const { return *scheduler_; }
   std::span<const int32_t> opening_tokens() const { return opening_tokens_.get(config_); }
 
@@ -31,6 +43,7 @@ class Model {
   Config config_;
   Settings settings_;
   Signature signature_;
+  std::optional<AdapterTargets> adapter_targets_;
   std::unique_ptr<Scheduler> scheduler_;
   OpeningTokens opening_tokens_;
 };

@@ -23,10 +23,10 @@ struct Site {
   bool operator==(const Site&) const = default;
 };
 
-// A backend keeps room for this rank, for each token of a step.
+// Far beyond any adapter in use.
 inline constexpr size_t kMaxRank = 1024;
 
-// LoRA: the site's outputs gain b(a(x)), where x is the projection's input.
+// LoRA: the site's outputs gain b(a(x)), where x is the projection's input. The rank may be 0.
 struct LowRank {
   Site site;
   MatrixPtr a;  // rank x inputs

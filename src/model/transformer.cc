@@ -145,6 +145,14 @@ LinearSize size_of(LinearRole role, const Shape& shape) {
   return {shape.vocab_size, hidden};
 }
 
+size_t max_positions(const Transformer& model) {
+  size_t positions = SIZE_MAX;
+  for (const Rotary& rotary : model.rotaries) {
+    positions = std::min(positions, rotary.long_tables.value_or(rotary.tables).cos->rows());
+  }
+  return positions;
+}
+
 void validate(const Transformer& model) {
   const Shape& shape = model.shape;
   check_shape(shape);
@@ -170,7 +178,7 @@ void validate(const LowRank& update, const Shape& shape, size_t layers) {
     fail("{} reaches past its {} outputs", name, outputs);
   }
   const size_t rank = update.a->rows();
-  if (rank == 0 || rank > kMaxRank) fail("{} has rank {}, not 1 to {}", name, rank, kMaxRank);
+  if (rank > kMaxRank) fail("{} has rank {}, and the limit is {}", name, rank, kMaxRank);
   check(*update.a, rank, inputs, "matrix A in " + name);
   check(*update.b, site.outputs, rank, "matrix B in " + name);
 }

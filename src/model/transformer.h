@@ -4,6 +4,7 @@
 #include <optional>
 #include <vector>
 
+#include "model/activation.h"
 #include "model/adapter.h"
 #include "model/matrix.h"
 
@@ -73,8 +74,6 @@ struct LinearSize {
 
 LinearSize size_of(LinearRole role, const Shape& shape);
 
-enum class Activation { kSilu, kTanhGelu, kGelu };
-
 // A decoder as plain data, whichever files it came from and whichever backend will run it. A cap c
 // turns x into c * tanh(x / c), and 0 is none.
 struct Transformer {
@@ -98,6 +97,9 @@ struct Transformer {
   std::vector<LowRank> low_ranks;  // that are part of the model, and always apply
   std::vector<AdapterSlot> adapter_slots;
 };
+
+// Where its rotary tables end.
+size_t max_positions(const Transformer& model);
 
 // Fails, naming the part, unless every part fits the shape. Backends rely on these two.
 void validate(const Transformer& model);

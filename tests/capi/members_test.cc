@@ -252,15 +252,18 @@ TEST_F(Members, OfGeneratorForTensors) {
   EXPECT_EQ(generator->GetNextTokens()[0], 42);
 }
 
-TEST_F(Members, OfAdaptersAndSpeculativeStats) {
-  EXPECT_REACHES(OgaCreateAdapters, OgaAdapters::Create(*model));
+TEST_F(Members, OfAdapters) {
+  const auto adapters = OgaAdapters::Create(*model);
+  EXPECT_TRUE(throws_with("a.onnx_adapter", [&] { adapters->LoadAdapter("a.onnx_adapter", "a"); }));
+  EXPECT_TRUE(throws_with("no adapter named \"a\"", [&] { adapters->UnloadAdapter("a"); }));
+  EXPECT_TRUE(
+      throws_with("no adapter named \"b\"", [&] { generator->SetActiveAdapter(*adapters, "b"); }));
+}
+
+TEST_F(Members, OfSpeculativeStats) {
   EXPECT_REACHES(GetSpeculativeStats, generator->GetSpeculativeStats());
-  // Neither can be made, and these are never looked at.
-  auto& adapters = reinterpret_cast<OgaAdapters&>(library);
+  // They cannot be made, and these are never looked at.
   const auto& stats = reinterpret_cast<OgaSpeculativeStats&>(library);
-  EXPECT_REACHES(OgaLoadAdapter, adapters.LoadAdapter("a.onnx_adapter", "a"));
-  EXPECT_REACHES(OgaUnloadAdapter, adapters.UnloadAdapter("a"));
-  EXPECT_REACHES(OgaSetActiveAdapter, generator->SetActiveAdapter(adapters, "a"));
   EXPECT_REACHES(StatsGetCount, stats.GetCount("rounds"));
   EXPECT_REACHES(StatsGetNumber, stats.GetNumber("acceptance_rate"));
   EXPECT_REACHES(StatsGetBool, stats.GetBool("enabled"));

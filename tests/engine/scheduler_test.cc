@@ -12,20 +12,34 @@ namespace {
 
 constexpr int32_t kPoison = 999;
 constexpr size_t kVocab = 1000;
+constexpr size_t kWindow = 6;
+constexpr size_t kShortContext = 700;
 
-// Its KV is the tokens themselves, and its first logit is the sum of all that a position sees.
-class SummingRunner final : public Runner, PagePool {
+struct NumberPages final : PagePool, std::map<PageId, std::vector<int32_t>> {
+  void add(PageId page) override { EXPECT_TRUE(emplace(page, 4).second); }
+  void remove(PageId page) noexcept override { EXPECT_EQ(erase(page), 1); }
+  void copy(PageId from, PageId to) override { at(to) = at(from); }
+};
+
+// Its KV is the tokens themselves: a hundredfold under an adapter, and negated in the long regime.
+// Its first logit is the sum of all that a position sees, and its second the sum of a window.
+class SummingRunner final : public Runner {
  public:
   RunnerLimits limits() const override {
-    return {.page_size = 4, .max_step_tokens = 10, .max_positions = 1000, .vocab_size = kVocab};
+    return {.page_size = 4,
+            .max_step_tokens = 10,
+            .max_positions = 1000,
+            .vocab_size = kVocab,
+            .window = kWindow,
+            .short_context = kShortContext};
   }
-  AdapterPtr load_adapter(const Adapter&) const override { return nullptr; }
-  PagePool& whole_pages() override { return *this; }
-  void add(PageId page) override { EXPECT_TRUE(pages.emplace(page, 4).second); }
-  void remove(PageId page) noexcept override { EXPECT_EQ(pages.erase(page), 1); }
-  void copy(PageId from, PageId to) override { pages.at(to) = pages.at(from); }
+  PagePool& whole_pages() override { return pages; }
+  PagePool* windowed_pages() override { return &windowed; }
   Tensor read_cache(const KvPages&, size_t, size_t, CachePart) const override {
     throw std::logic_error("no test reads the cache");
+  }
+  AdapterPtr load_adapter(const Adapter&) const override {
+    return std::make_shared<LoadedAdapter>();
   }
 
   void run(std::span<const SequenceStep> batch) override {
@@ -34,21 +48,32 @@ class SummingRunner final : public Runner, PagePool {
     for (const SequenceStep& step : batch) {
       if (step.tokens[0] == kPoison) fail("poison");
       steps.back().push_back(step.tokens.size());
-      const size_t end = step.first_position + step.tokens.size();
-      int32_t sum = 0;
-      for (size_t position = 0; position < end; ++position) {
-        int32_t& slot = pages.at(step.pages.whole[position / 4])[position % 4];
-        if (position >= step.first_position) slot = step.tokens[position - step.first_position];
-        sum += slot;
-        const size_t from_end = (end - position) * kVocab;
-        if (from_end <= step.logits.size()) step.logits.last(from_end)[0] = static_cast<float>(sum);
-      }
+      for (size_t i = 0; i < step.tokens.size(); ++i) run_token(step, i);
     }
   }
 
-  std::map<PageId, std::vector<int32_t>> pages;
+  NumberPages pages;
+  NumberPages windowed;
   std::vector<std::vector<size_t>> steps;  // the sizes of each one's sequences
   std::function<void()> before_step = [] {};
+
+ private:
+  void run_token(const SequenceStep& step, size_t index) {
+    const int32_t value =
+        step.tokens[index] * (step.adapters.empty() ? 1 : 100) * (step.long_rotary ? -1 : 1);
+    const size_t last = step.first_position + index;
+    const auto store_and_sum = [&](NumberPages& pool, std::span<const PageId> ids, size_t first) {
+      pool.at(ids[last / 4])[last % 4] = value;
+      int32_t sum = 0;
+      for (size_t at = first; at <= last; ++at) sum += pool.at(ids[at / 4])[at % 4];
+      return static_cast<float>(sum);
+    };
+    const float sums[] = {
+        store_and_sum(pages, step.pages.whole, 0),
+        store_and_sum(windowed, step.pages.windowed, last + 1 - std::min(kWindow, last + 1))};
+    const size_t from_end = (step.tokens.size() - index) * kVocab;
+    if (from_end <= step.logits.size()) std::ranges::copy(sums, step.logits.last(from_end).begin());
+  }
 };
 
 using Steps = std::vector<std::vector<size_t>>;
@@ -63,11 +88,11 @@ class Scheduling : public testing::Test {
     return sequence;
   }
 
-  std::vector<float> logits(Sequence& sequence, size_t count = 1) {
+  std::vector<float> logits(Sequence& sequence, size_t count = 1, size_t column = 0) {
     std::vector<float> result(count * kVocab);
     const Scheduler::Request request{&sequence, result};
     scheduler.run({&request, 1}, cancelled);
-    for (size_t row = 0; row < count; ++row) result[row] = result[row * kVocab];
+    for (size_t row = 0; row < count; ++row) result[row] = result[row * kVocab + column];
     result.resize(count);
     return result;
   }
@@ -107,6 +132,48 @@ TEST_F(Scheduling, ACopySharesPagesUntilItWrites) {
   EXPECT_EQ(logits(second)[0], 221);
   EXPECT_EQ(logits(first)[0], 121);
   EXPECT_EQ(runner.pages.size(), 3);
+}
+
+TEST_F(Scheduling, WindowedPagesStopGrowingAndOnlyADeepRewindReplays) {
+  Sequence sequence = counting_to(600);
+  const auto window_sum = [&] { return logits(sequence, 1, 1)[0]; };
+  EXPECT_EQ(window_sum(), 595 + 596 + 597 + 598 + 599 + 600);
+  EXPECT_EQ(runner.pages.size(), 150);
+  EXPECT_LT(runner.windowed.size(), 40);
+  for (size_t length = 599; length > 400; --length) {
+    Sequence copy = sequence;
+    copy.truncate(length);
+    runner.steps.clear();
+    ASSERT_EQ(logits(copy, 1, 1)[0], 6 * length - 15);
+    if (length > 500) {
+      ASSERT_EQ(runner.steps, (Steps{{1}}));
+    }
+  }
+  sequence.truncate(0);
+  EXPECT_TRUE(runner.windowed.empty());
+}
+
+TEST_F(Scheduling, CrossingTheShortContextEitherWayReplays) {
+  Sequence sequence = counting_to(kShortContext);
+  const float sum = 700 * 701 / 2.0F;
+  EXPECT_EQ(logits(sequence)[0], sum);
+  sequence.append(std::vector{1, 2});
+  EXPECT_EQ(logits(sequence)[0], -(sum + 3));
+  sequence.truncate(kShortContext);
+  EXPECT_EQ(logits(sequence)[0], sum);
+}
+
+TEST_F(Scheduling, TokensKeepTheAdaptersThatTheyFirstRanWith) {
+  Sequence sequence = counting_to(3);
+  logits(sequence);
+  sequence.append(std::vector{4});
+  sequence.set_adapters({scheduler.load_adapter({})});
+  EXPECT_EQ(logits(sequence)[0], 406);
+  sequence.forget_from(0);
+  EXPECT_EQ(logits(sequence)[0], 406);
+  sequence.truncate(1);
+  sequence.append(std::vector{2});
+  EXPECT_EQ(logits(sequence)[0], 201);
 }
 
 TEST_F(Scheduling, DecodingGoesBeforePrefill) {

@@ -1,36 +1,33 @@
 #pragma once
 
 #include <cstddef>
+#include <optional>
 #include <span>
 #include <vector>
 
-#include "backends/cpu/kv_store.h"
+#include "backends/cpu/kv_cache.h"
 #include "backends/cpu/rows.h"
+#include "backends/cpu/token_run.h"
+#include "backends/cpu/weights.h"
 #include "base/team.h"
 
 namespace tokenmill::cpu {
 
-// Consecutive positions of one sequence, and the rows of the step that hold them.
-struct TokenRun {
-  size_t first_row;
-  size_t count;
-  size_t first_position;
-  std::span<const PageId> pages;
-};
-
 // Causal attention over paged KV, shared among a team.
 class Attention {
  public:
-  Attention(const Transformer& model, const Options& options, const KvStore& kv);
+  Attention(const Transformer& model, const Options& options, const KvCache& kv);
 
   // Sets the rows that the calls below work on.
   void plan(std::span<const TokenRun> runs);
 
-  // Rotates the queries and keys in `qkv`, scales the queries, and stores the keys and values. A
-  // row of `angles` has the cosines and then the sines.
-  void store(Team& team, size_t layer, const Rows& qkv, const Rows& angles) const;
+  // Notes how far a row's queries and keys turn. Threads may call it for different rows at once.
+  void read_angles(size_t row, size_t position, bool long_rotary) const;
 
-  void attend(Team& team, size_t layer, const Rows& qkv, const Rows& out);
+  // Makes the queries in `qkv` ready for scoring, and stores the keys and values.
+  void store(Team& team, const AttentionLayer& layer, const Rows& qkv);
+
+  void attend(Team& team, const AttentionLayer& layer, const Rows& qkv, const Rows& out);
 
  private:
   // The queries of a few tokens for one KV head, over all the spans that they see or, when split,
@@ -50,24 +47,32 @@ class Attention {
 
   struct Scratch {
     std::vector<const float*> queries;
-    std::vector<size_t> visible;
+    std::vector<Visible> visible;
+    std::vector<float> head;  // padded with zeros
     Partials span;
     Partials merged;
   };
 
   void resize(Partials& partials, size_t queries) const;
-  void attend_span(const TokenRun& tile, size_t layer, size_t kv_head, size_t span, const Rows& qkv,
-                   Scratch& scratch, Partials& to, size_t first) const;
-  void merge(const Partials& from, size_t first, size_t span, size_t queries, Partials& into) const;
+  void share_out(size_t window);
+  void prepare_head(float* head, const std::optional<Norm>& norm, std::span<const float> angles,
+                    Scratch& scratch) const;
+  void attend_span(const Task& task, const AttentionLayer& layer, size_t span, const Rows& qkv,
+                   Scratch& scratch, Partials& to) const;
+  void merge(const Partials& from, size_t first, const TokenRun& tile, size_t window, size_t span,
+             Partials& into) const;
   void finish(const Partials& merged, const TokenRun& tile, size_t kv_head, const Rows& out) const;
 
   const Kernels& kernels_;
-  const KvStore& kv_;
+  const KvCache& kv_;
   Shape shape_;
   size_t group_;  // query heads for each KV head
   size_t width_;  // of a padded head
-  size_t pairs_;
+  float limit_;
   float scale_;
+  float cap_;
+  std::vector<Rotary> rotaries_;
+  std::vector<Rows> angles_;  // for each rotary: a token's cosines, and then its sines
   std::vector<TokenRun> tiles_;
   std::vector<Task> tasks_;
   bool split_ = false;

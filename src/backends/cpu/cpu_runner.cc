@@ -1,12 +1,12 @@
 #include "backends/cpu/cpu_runner.h"
 
+#include <algorithm>
 #include <vector>
 
 #include "backends/cpu/attention.h"
-#include "backends/cpu/kv_store.h"
+#include "backends/cpu/kv_cache.h"
 #include "backends/cpu/projector.h"
 #include "backends/cpu/weights.h"
-#include "base/error.h"
 
 namespace tokenmill::cpu {
 namespace {
@@ -15,126 +15,142 @@ namespace {
 struct Activations {
   explicit Activations(const Transformer& model)
       : residual(kMaxStepTokens, model.shape.hidden_size),
-        angles(kMaxStepTokens, 2 * model.rotaries[0].tables.cos->columns()),
         // The last head is read in whole blocks.
-        qkv(kMaxStepTokens, model.layers[0].qkv.weight->rows() + kBlock),
+        qkv(kMaxStepTokens, size_of(LinearRole::kQkv, model.shape).outputs + kBlock),
         attended(kMaxStepTokens, model.shape.heads * model.shape.head_size) {}
 
-  size_t bytes() const {
-    return residual.bytes() + angles.bytes() + qkv.bytes() + attended.bytes();
-  }
+  size_t bytes() const { return residual.bytes() + qkv.bytes() + attended.bytes(); }
 
   Rows residual;
-  Rows angles;
   Rows qkv;
   Rows attended;
 };
 
-class CpuRunner final : public Runner, PagePool {
+RunnerLimits limits_of(const Transformer& model, const KvCache& kv) {
+  RunnerLimits limits{.page_size = kPageSize,
+                      .max_step_tokens = kMaxStepTokens,
+                      .max_positions = max_positions(model),
+                      .vocab_size = model.shape.vocab_size,
+                      .window = kv.window()};
+  for (const Rotary& rotary : model.rotaries) {
+    if (rotary.long_tables) limits.short_context = rotary.tables.cos->rows();
+  }
+  return limits;
+}
+
+class CpuRunner final : public Runner {
  public:
   CpuRunner(const Transformer& model, const Options& options)
       : threads_(options.threads),
+        shape_(model.shape),
         embedding_(model.embedding),
-        rotary_(model.rotaries[0].tables),
+        embedding_scale_(model.embedding_scale),
         weights_(model, options),
-        kv_(model.shape, model.layers.size(), options),
+        kv_(model, options),
+        limits_(limits_of(model, kv_)),
         attention_(model, options, kv_),
-        projector_(model.shape, options),
+        projector_(model, options, weights_.own_updates),
         x_(model) {}
 
-  RunnerLimits limits() const override {
-    return {kPageSize, kMaxStepTokens, rotary_.cos->rows(), embedding_->rows()};
-  }
-
-  AdapterPtr load_adapter(const Adapter&) const override {
-    throw Unsupported("this backend takes no adapters");
-  }
-  PagePool& whole_pages() override { return *this; }
-  void add(PageId page) override { kv_.add(page); }
-  void remove(PageId page) noexcept override { kv_.remove(page); }
-  void copy(PageId from, PageId to) override { kv_.copy(from, to); }
+  RunnerLimits limits() const override { return limits_; }
+  PagePool& whole_pages() override { return kv_.whole_pages(); }
+  PagePool* windowed_pages() override { return kv_.windowed_pages(); }
 
   Tensor read_cache(const KvPages& pages, size_t positions, size_t layer,
                     CachePart part) const override {
-    return kv_.read(pages.whole, positions, layer, part);
+    return kv_.read(pages, positions, layer, part);
+  }
+
+  AdapterPtr load_adapter(const Adapter& adapter) const override {
+    const auto packed = std::make_shared<PackedAdapter>();
+    for (const LowRank& update : adapter.updates) {
+      validate(update, shape_, weights_.layers.size());
+      weights_.pack_update(update, *packed);
+    }
+    return packed;
   }
 
   // The forward pass.
   void run(std::span<const SequenceStep> batch) override {
     Team team(threads_);
-    size_t tokens = embed(team, batch);
-    for (size_t index = 0; index < weights_.layers.size(); ++index) {
-      const PackedLayer& layer = weights_.layers[index];
-      projector_.normed(team, x_.residual, layer.attention_norm, layer.qkv, qkv_rows_);
-      attention_.store(team, index, x_.qkv, x_.angles);
+    embed(team, batch);
+    for (const PackedLayer& layer : weights_.layers) {
+      const FeedForward& feed_forward = layer.feed_forward;
+      projector_.normed(team, x_.residual, layer.attention_norm, layer.qkv, x_.qkv);
+      attention_.store(team, layer.attention, x_.qkv);
       // With the last keys and values stored, the other tokens have no further use.
-      if (index + 1 == weights_.layers.size()) tokens = keep_tokens_with_logits(batch);
-      attention_.attend(team, index, x_.qkv, x_.attended);
-      projector_.add_to(team, x_.residual, tokens, layer.attention_output, x_.attended);
-      projector_.add_feed_forward(team, x_.residual, tokens, layer.feed_forward_norm, layer.gate_up,
-                                  layer.down);
+      if (&layer == &weights_.layers.back()) keep_tokens_with_logits();
+      attention_.attend(team, layer.attention, x_.qkv, x_.attended);
+      if (feed_forward.beside_attention)
+        projector_.add_feed_forward(team, x_.residual, feed_forward);
+      projector_.add_to(team, x_.residual, layer.attention_output, x_.attended);
+      if (!feed_forward.beside_attention)
+        projector_.add_feed_forward(team, x_.residual, feed_forward);
     }
-    projector_.normed(team, x_.residual, weights_.final_norm, weights_.head, logit_rows_);
+    projector_.logits(team, x_.residual, weights_.final_norm, weights_.head, logit_rows_);
   }
 
  private:
   struct Token {
     int32_t id;
     size_t position;
+    bool long_rotary;
   };
 
-  // Gives each token a row. Returns their number.
-  size_t embed(Team& team, std::span<const SequenceStep> batch) {
+  // Gives each token a row.
+  void embed(Team& team, std::span<const SequenceStep> batch) {
     tokens_.clear();
     runs_.clear();
-    qkv_rows_.clear();
     for (const SequenceStep& step : batch) {
-      runs_.push_back({tokens_.size(), step.tokens.size(), step.first_position, step.pages.whole});
+      runs_.push_back({tokens_.size(), step.tokens.size(), step.first_position, &step});
       for (size_t i = 0; i < step.tokens.size(); ++i) {
-        qkv_rows_.push_back(x_.qkv[tokens_.size()]);
-        tokens_.push_back({step.tokens[i], step.first_position + i});
+        tokens_.push_back({step.tokens[i], step.first_position + i, step.long_rotary});
       }
     }
-    attention_.plan(runs_);
+    plan();
     team.for_each(tokens_.size(), [&](size_t row, size_t) {
-      const auto [id, position] = tokens_[row];
-      embedding_->read_floats(id, 1, x_.residual[row]);
-      rotary_.cos->read_floats(position, 1, x_.angles[row]);
-      rotary_.sin->read_floats(position, 1, x_.angles[row] + rotary_.cos->columns());
+      const Token& token = tokens_[row];
+      const std::span values(x_.residual[row], shape_.hidden_size);
+      embedding_->read_floats(token.id, 1, values.data());
+      for (float& value : values) value *= embedding_scale_;
+      attention_.read_angles(row, token.position, token.long_rotary);
     });
-    return tokens_.size();
   }
 
-  // Moves those tokens to the first rows. Returns their number.
-  size_t keep_tokens_with_logits(std::span<const SequenceStep> batch) {
-    const size_t vocab_size = embedding_->rows();
+  // Moves those tokens to the first rows.
+  void keep_tokens_with_logits() {
     logit_rows_.clear();
-    for (size_t sequence = 0; sequence < batch.size(); ++sequence) {
-      TokenRun& run = runs_[sequence];
-      const size_t kept = batch[sequence].logits.size() / vocab_size;
+    for (TokenRun& run : runs_) {
+      const std::span logits = run.step->logits;
+      const size_t kept = logits.size() / shape_.vocab_size;
       const size_t from = run.first_row + run.count - kept;
-      run = {logit_rows_.size(), kept, run.first_position + run.count - kept, run.pages};
+      run = {logit_rows_.size(), kept, run.first_position + run.count - kept, run.step};
       for (size_t i = 0; i < kept; ++i) {
         x_.residual.move_up(from + i, run.first_row + i);
         x_.qkv.move_up(from + i, run.first_row + i);
-        logit_rows_.push_back(&batch[sequence].logits[i * vocab_size]);
+        logit_rows_.push_back(&logits[i * shape_.vocab_size]);
       }
     }
+    plan();
+  }
+
+  void plan() {
     attention_.plan(runs_);
-    return logit_rows_.size();
+    projector_.plan(runs_);
   }
 
   size_t threads_;
+  Shape shape_;
   MatrixPtr embedding_;
-  RotaryTables rotary_;
+  float embedding_scale_;
   Weights weights_;
-  KvStore kv_;
+  KvCache kv_;
+  RunnerLimits limits_;
   Attention attention_;
   Projector projector_;
   Activations x_;
   std::vector<Token> tokens_;
   std::vector<TokenRun> runs_;
-  std::vector<float*> qkv_rows_;
   std::vector<float*> logit_rows_;
 };
 
@@ -145,9 +161,9 @@ std::unique_ptr<Runner> make_runner(const Transformer& model, const Options& opt
 }
 
 MemoryNeeds memory_needs(const Transformer& model, const Options& options) {
-  return {packed_bytes(model, options),
-          Activations(model).bytes() + Projector(model.shape, options).scratch_bytes(),
-          KvStore(model.shape, model.layers.size(), options).page_bytes() / kPageSize};
+  const KvCache kv(model, options);
+  const size_t scratch = Activations(model).bytes() + Projector(model, options, {}).scratch_bytes();
+  return {packed_bytes(model, options), scratch + kv.window_bytes(), kv.bytes_per_token()};
 }
 
 }  // namespace tokenmill::cpu

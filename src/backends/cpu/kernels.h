@@ -3,6 +3,7 @@
 #include <cstddef>
 
 #include "backends/cpu/layout.h"
+#include "model/activation.h"
 
 namespace tokenmill::cpu {
 
@@ -20,14 +21,42 @@ struct Product {
   float* sums;      // [token][panels * format.outputs]
 };
 
+// sums[token][output] += inputs[token] . weights[output], for one ribbon.
+struct RibbonProduct {
+  const std::byte* weights;
+  FloatType type;  // fp32 or bf16
+  size_t width;    // of the inputs
+  size_t tokens;
+  const float* inputs;
+  size_t inputs_stride;
+  float* sums;
+  size_t sums_stride;
+};
+
+// A Norm, with its rows padded with zeros to kBlock.
+struct NormRows {
+  const float* weight;
+  const float* bias;  // or null
+  float epsilon;
+  bool centred;
+  size_t size;
+};
+
+// The positions of a span that a query sees: one or more.
+struct Visible {
+  size_t first;
+  size_t end;
+};
+
 // The queries that share one KV head, against one span of its positions.
 struct AttentionSpan {
   const float* const* queries;  // rotated and scaled
-  const size_t* visible;        // for each query, how many of the positions it sees: 1 or more
+  const Visible* visible;       // for each query; neither bound falls from one to the next
   size_t query_count;
-  const std::byte* const* pages;  // where this head's keys start, in each page of the span
+  const std::byte* const* pages;  // where this head's keys start, in each page that is seen
   FloatType kv_type;
   size_t head_size;
+  float cap;      // of the scores, or 0
   float* values;  // out: [query][head_size padded to kBlock]
   SoftmaxTotals* totals;
 };
@@ -41,15 +70,18 @@ struct Kernels {
 
   void (*multiply_int8)(const Product<ActivationBlock>& product);
   void (*multiply_floats)(const Product<float>& product);
+  void (*add_ribbon)(const RibbonProduct& product);
   void (*attend)(const AttentionSpan& span);
 
   // Writes `blocks` blocks, `stride` apart.
   void (*quantise)(const float* values, size_t blocks, ActivationBlock* out, size_t stride);
-  // RMS norm of `size` values. All three rows are padded with zeros to kBlock.
-  void (*normalise)(const float* values, const float* weight, float epsilon, size_t size,
-                    float* out);
-  // `rows` is [token][kBlock gates, kBlock values]. Each gate becomes silu(gate) * value.
-  void (*gate)(float* rows, size_t tokens);
+  // Both rows are padded with zeros to kBlock, and may be the same.
+  void (*normalise)(const float* values, const NormRows& norm, float* out);
+  // `rows` is [token][kBlock gates], each followed by kBlock values if gated. A gate becomes its
+  // activation, times its value.
+  void (*activate)(Activation activation, bool gated, float* rows, size_t tokens);
+  // Multiplies `blocks` blocks by `scale`, and caps them unless `cap` is 0.
+  void (*scale_and_cap)(float* values, size_t blocks, float scale, float cap);
   // Converts `blocks` blocks, clamping to fp16's finite range.
   void (*to_float16)(const float* values, size_t blocks, Float16* out);
 };

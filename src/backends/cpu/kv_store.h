@@ -3,7 +3,6 @@
 #include <cstddef>
 #include <vector>
 
-#include "backends/cpu/options.h"
 #include "base/os/virtual_memory.h"
 #include "model/runner.h"
 
@@ -11,26 +10,17 @@ namespace tokenmill::cpu {
 
 // The bytes of KV pages. They come from the system a slab at a time, and go back once a slab has
 // no page in use.
-class KvStore {
+class KvStore final : public PagePool {
  public:
-  KvStore(const Shape& shape, size_t layers, const Options& options);
+  explicit KvStore(size_t page_bytes);
 
-  void add(PageId page);
-  void remove(PageId page) noexcept;
-  void copy(PageId from, PageId to) const;
+  void add(PageId id) override;
+  void remove(PageId id) noexcept override;
+  void copy(PageId from, PageId to) override;
 
-  // Where one head's keys start. Its values follow them.
-  std::byte* head(PageId page, size_t layer, size_t kv_head) const {
-    return start(page) + (layer * kv_heads_ + kv_head) * head_bytes_;
+  std::byte* page(PageId id) const {
+    return slabs_[id / slab_pages_].memory.data() + id % slab_pages_ * page_bytes_;
   }
-
-  // Stores one position of a head. It reads `key` and `value` in whole blocks.
-  void write(std::byte* head, size_t slot, const float* key, const float* value) const;
-
-  // As Runner::read_cache, in fp32.
-  Tensor read(std::span<const PageId> pages, size_t positions, size_t layer, CachePart part) const;
-
-  FloatType type() const { return type_; }
   size_t page_bytes() const { return page_bytes_; }
 
  private:
@@ -39,16 +29,7 @@ class KvStore {
     size_t pages_in_use = 0;
   };
 
-  std::byte* start(PageId page) const {
-    return slabs_[page / slab_pages_].memory.data() + page % slab_pages_ * page_bytes_;
-  }
-
-  const Kernels& kernels_;
-  FloatType type_;
-  size_t kv_heads_;
-  size_t head_size_;
-  size_t head_bytes_;
-  size_t page_bytes_;
+  size_t page_bytes_;  // 0 where no layer has this kind of page
   size_t slab_pages_;
   std::vector<Slab> slabs_;
 };

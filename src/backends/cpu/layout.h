@@ -8,7 +8,7 @@
 // How weights, activations and KV lie in memory: what the kernels and their callers agree on.
 namespace tokenmill::cpu {
 
-// Inputs that share a scale. Every width is padded with zeros to a multiple of it.
+// Activations that share a scale. Every width is padded with zeros to a multiple of it.
 inline constexpr size_t kBlock = 32;
 
 // One core reads memory a quarter faster from four places at once than from one (Zen 3), and
@@ -23,8 +23,8 @@ inline constexpr size_t kStreams = 4;
 // half 8w + 4 + j, so that a mask and a shift each give four consecutive inputs.
 //
 // Slices are dealt out in turn to the streams, each of which is [panel][block][slice]. A last
-// stream has each quantised block's [output] scales and then, if there are any, its [output] zero
-// points, as int8 distances from the middle code.
+// stream is [panel][group], for each group of inputs that share a scale: [output] scales and then,
+// if there are any, [output] zero points, as int8 distances from the middle code.
 struct PanelFormat {
   size_t outputs;
   int bits;        // 0 for floats
@@ -32,7 +32,9 @@ struct PanelFormat {
   bool has_zero_points;
   size_t slice_bytes;
   size_t run_bytes;      // of a block, in each stream of slices
-  size_t scaling_bytes;  // of a block, in the last stream
+  size_t scaling_bytes;  // of a group, in the last stream
+  size_t groups;         // in a panel
+  int group_shift;       // a group has 2^this inputs: half a block, or one or more
   size_t stream_bytes;   // from one stream to the next
 };
 
@@ -50,6 +52,10 @@ struct ActivationBlock {
   // from it has the middle code, which is the usual zero point, already subtracted.
   int32_t seed;
 };
+
+// The thin matrices of an adapter are cut into ribbons of this many outputs, each [input][output],
+// since padding a rank of 16 to a block would double their cost.
+inline constexpr size_t kRibbon = 16;
 
 // Positions in a KV page. For each layer and KV head it holds keys as [value][position], so that
 // lanes are positions when scoring, and then values as [position][value], padded to kBlock.

@@ -19,8 +19,10 @@ struct Options {
   ActivationPrecision activations = ActivationPrecision::kAuto;
 
   bool int8_activations(const WeightForm& form) const {
-    if (activations == ActivationPrecision::kAuto) return form.quantised() && form.int8_activations;
-    return form.quantised() && activations == ActivationPrecision::kInt8;
+    // An integer dot product spans a block, so it cannot have two scales.
+    if (!form.quantised() || form.block_size < kBlock) return false;
+    if (activations == ActivationPrecision::kAuto) return form.int8_activations;
+    return activations == ActivationPrecision::kInt8;
   }
 };
 

@@ -1,6 +1,8 @@
 #include "backends/cpu/packed_linear.h"
 
 #include <algorithm>
+#include <atomic>
+#include <bit>
 #include <cstdint>
 #include <cstring>
 
@@ -15,14 +17,6 @@ uint32_t interleave_halves(uint32_t word) {
   word ^= differing | differing << 8;
   differing = (word ^ word >> 4) & 0x00F000F0;
   return word ^ (differing | differing << 4);
-}
-
-// Writes `count` consecutive items of `Size` bytes, `stride` bytes apart.
-template <size_t Size>
-void scatter(const void* items, size_t count, std::byte* to, size_t stride) {
-  for (size_t i = 0; i < count; ++i) {
-    std::memcpy(to + i * stride, static_cast<const std::byte*>(items) + i * Size, Size);
-  }
 }
 
 // Packs one strip at a time, through buffers that it keeps.
@@ -82,27 +76,26 @@ class StripPacker {
       for (uint32_t& word : words_) word = interleave_halves(word);
     }
     for (size_t row = 0; row < rows; ++row) {
-      deal<4>(&words_[row * row_words], blocks_ * format_.bits, strip * kBlock + row);
+      deal<4>(&words_[row * row_words], std::min(row_words, blocks_ * format_.bits),
+              strip * kBlock + row);
       pack_scaling(row * row_scales, strip * kBlock + row);
     }
   }
 
-  // A source's block may be several of ours, and then each gets a copy of its scale.
   void pack_scaling(size_t first, size_t output) {
-    const size_t copies = source_.form().block_size / kBlock;
-    const size_t size = size_of(format_.type);
-    const size_t lane = output % format_.outputs;
-    const size_t stride = copies * format_.scaling_bytes;
-    const std::byte* scales = narrowed(&floats_[first], source_.blocks_per_row());
-    std::byte* to =
-        memory_ + kStreams * format_.stream_bytes + first_block(output) * format_.scaling_bytes;
-    for (size_t copy = 0; copy < std::min(copies, blocks_); ++copy, to += format_.scaling_bytes) {
-      const size_t count = ceil_div(blocks_ - copy, copies);
-      (size == 4 ? scatter<4> : scatter<2>)(scales, count, to + lane * size, stride);
-      for (size_t i = 0; format_.has_zero_points && i < count; ++i) {
-        const int distance = zero_points_[first + i] - (1 << (format_.bits - 1));
-        to[i * stride + format_.outputs * size + lane] = static_cast<std::byte>(distance);
-      }
+    const PanelFormat format = format_;
+    const size_t size = size_of(format.type);
+    const size_t lane = output % format.outputs;
+    const size_t count = source_.blocks_per_row();
+    const std::byte* scales = narrowed(&floats_[first], count);
+    std::byte* to = memory_ + kStreams * format.stream_bytes +
+                    output / format.outputs * format.groups * format.scaling_bytes;
+    for (size_t group = 0; group < count; ++group, to += format.scaling_bytes) {
+      size == 4 ? std::memcpy(to + lane * 4, scales + group * 4, 4)
+                : std::memcpy(to + lane * 2, scales + group * 2, 2);
+      if (!format.has_zero_points) continue;
+      const int distance = zero_points_[first + group] - (1 << (format.bits - 1));
+      to[format.outputs * size + lane] = static_cast<std::byte>(distance);
     }
   }
 
@@ -116,40 +109,70 @@ class StripPacker {
   std::vector<uint8_t> zero_points_;
 };
 
-PanelFormat panel_format(const WeightForm& form, FloatType type, size_t outputs, size_t blocks) {
+PanelFormat panel_format(const WeightForm& form, FloatType type, size_t outputs, size_t panels,
+                         size_t blocks) {
   const size_t slices = form.quantised() ? form.bits * kBlock / 32 : kBlock;
   const size_t slice_bytes = outputs * (form.quantised() ? 4 : size_of(type));
   const size_t run_bytes = slices / kStreams * slice_bytes;
   const size_t scaling_bytes =
       form.quantised() ? outputs * (size_of(type) + form.has_zero_points) : 0;
   // Streams a multiple of 4 KB apart would compete for the same sets of the cache.
-  const size_t stream_bytes = round_up(blocks * run_bytes, 4096) + 4096 / kStreams;
-  return {outputs,     form.bits, type,          form.has_zero_points,
-          slice_bytes, run_bytes, scaling_bytes, stream_bytes};
+  const size_t stream_bytes = round_up(panels * blocks * run_bytes, 4096) + 4096 / kStreams;
+  const size_t group = form.quantised() ? form.block_size : kBlock;
+  return {.outputs = outputs,
+          .bits = form.bits,
+          .type = type,
+          .has_zero_points = form.has_zero_points,
+          .slice_bytes = slice_bytes,
+          .run_bytes = run_bytes,
+          .scaling_bytes = scaling_bytes,
+          .groups = ceil_div(blocks * kBlock, group),
+          .group_shift = std::countr_zero(group),
+          .stream_bytes = stream_bytes};
 }
 
 size_t halves(StripOrder order) { return order == StripOrder::kGated ? 2 : 1; }
 
+// Stops at the first value that does not, which in weights trained in fp32 is the very first.
+bool fits_bfloat16(const Matrix& matrix, Team& team) {
+  std::atomic<bool> fits = true;
+  std::vector<std::vector<float>> strips(team.size());
+  team.for_each(ceil_div(matrix.rows(), kBlock), [&](size_t strip, size_t worker) {
+    if (!fits) return;
+    const size_t rows = std::min(kBlock, matrix.rows() - strip * kBlock);
+    strips[worker].resize(rows * matrix.columns());
+    matrix.read_floats(strip * kBlock, rows, strips[worker].data());
+    uint32_t bits = 0;
+    for (const float value : strips[worker]) bits |= std::bit_cast<uint32_t>(value);
+    if ((bits & 0xFFFF) != 0) fits = false;
+  });
+  return fits;
+}
+
 }  // namespace
 
-FloatType stored_type(const Matrix& matrix) {
-  return matrix.form().quantised() ? matrix.narrowest_scale_type() : matrix.form().type;
+FloatType stored_type(const Matrix& matrix, Team& team) {
+  const WeightForm& form = matrix.form();
+  if (form.quantised()) return matrix.narrowest_scale_type();
+  const bool narrows = form.type == FloatType::kFloat32 && fits_bfloat16(matrix, team);
+  return narrows ? FloatType::kBFloat16 : form.type;
 }
 
 PackedLinear lay_out(const Matrix& matrix, StripOrder order, FloatType type, size_t panel_outputs) {
   PackedLinear packed;
+  packed.order = order;
   packed.outputs = matrix.rows() / halves(order);
   packed.strips = ceil_div(packed.outputs, kBlock) * halves(order);
   packed.blocks = ceil_div(matrix.columns(), kBlock);
   const size_t panels = packed.strips * kBlock / panel_outputs;
-  packed.format = panel_format(matrix.form(), type, panel_outputs, panels * packed.blocks);
+  packed.format = panel_format(matrix.form(), type, panel_outputs, panels, packed.blocks);
   return packed;
 }
 
 PackedLinear pack(const Linear& source, StripOrder order, size_t panel_outputs, std::byte* zeroed,
                   Team& team) {
   const Matrix& matrix = *source.weight;
-  PackedLinear packed = lay_out(matrix, order, stored_type(matrix), panel_outputs);
+  PackedLinear packed = lay_out(matrix, order, stored_type(matrix, team), panel_outputs);
   packed.weights = zeroed;
   if (!source.bias.empty()) packed.bias.resize(packed.strips * kBlock);
   std::vector<StripPacker> packers(team.size(), StripPacker(matrix, packed, zeroed));

@@ -20,15 +20,25 @@ enum class StripOrder {
 struct PackedLinear {
   const std::byte* weights = nullptr;
   PanelFormat format{};
+  StripOrder order = StripOrder::kPlain;
   size_t outputs = 0;  // of one half, if gated
   size_t strips = 0;
   size_t blocks = 0;
   bool int8_activations = false;
   std::vector<float> bias;  // empty, or [strip][kBlock]
+  size_t layer = 0;         // with the role, how adapters name it
+  LinearRole role = LinearRole::kHead;
+
+  // Where a row of the source lies among the strips' outputs.
+  size_t place_of(size_t row) const {
+    if (order == StripOrder::kPlain) return row;
+    const size_t output = row % outputs;
+    return (output / kBlock * 2 + row / outputs) * kBlock + output % kBlock;
+  }
 
   size_t bytes() const {
     const size_t panels = strips * kBlock / format.outputs;
-    return kStreams * format.stream_bytes + panels * blocks * format.scaling_bytes;
+    return kStreams * format.stream_bytes + panels * format.groups * format.scaling_bytes;
   }
 };
 
@@ -39,7 +49,8 @@ PackedLinear lay_out(const Matrix& matrix, StripOrder order, FloatType type, siz
 PackedLinear pack(const Linear& source, StripOrder order, size_t panel_outputs, std::byte* zeroed,
                   Team& team);
 
-// Scales are narrowed where that loses nothing: decode's speed is the weights' size.
-FloatType stored_type(const Matrix& matrix);
+// Scales and fp32 weights are narrowed where that loses nothing, as when they were exported from
+// bf16: decode's speed is the weights' size.
+FloatType stored_type(const Matrix& matrix, Team& team);
 
 }  // namespace tokenmill::cpu

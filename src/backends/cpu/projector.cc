@@ -15,16 +15,25 @@ void prefetch_strip(const float* strip) {
   __builtin_prefetch(strip + kBlock / 2, 1);
 }
 
+void add_scaled(float* __restrict to, const float* __restrict values, size_t count, float scale) {
+  for (size_t i = 0; i < count; ++i) to[i] += values[i] * scale;
+}
+
 }  // namespace
 
-ProjectionInput::ProjectionInput(const Kernels& kernels, size_t max_width)
+ProjectionInput::ProjectionInput(const Kernels& kernels, size_t max_width,
+                                 const OwnUpdates& own_updates)
     : kernels_(kernels),
       strip_panels_(kBlock / kernels.panel_outputs),
-      memory_(kMaxStepTokens, max_width) {}
+      memory_(kMaxStepTokens, max_width),
+      // Rows a multiple of 4 KB apart would compete for the same sets of the cache.
+      floats_(kMaxStepTokens, max_width + kBlock),
+      updates_(kernels, own_updates) {}
 
-void ProjectionInput::reset(const PackedLinear& reader, size_t tokens) {
+void ProjectionInput::reset(const PackedLinear& reader, std::span<const TokenRun> runs) {
   reader_ = &reader;
-  tokens_ = tokens;
+  tokens_ = runs.back().first_row + runs.back().count;
+  updates_.select(reader, runs);
 }
 
 ActivationBlock* ProjectionInput::tile_at(size_t first_token) const {
@@ -33,6 +42,8 @@ ActivationBlock* ProjectionInput::tile_at(size_t first_token) const {
 
 void ProjectionInput::write(size_t token, size_t first_block, size_t blocks,
                             const float* values) const {
+  if (!updates_.empty())
+    std::copy_n(values, blocks * kBlock, floats_[token] + first_block * kBlock);
   if (!reader_->int8_activations) {
     std::copy_n(values, blocks * kBlock,
                 memory_[0] + (token * reader_->blocks + first_block) * kBlock);
@@ -59,6 +70,7 @@ void ProjectionInput::multiply(size_t first_strip, size_t strips, size_t first_t
                               memory_[0] + first_token * linear.blocks * kBlock, tokens,
                               few_tokens(), sums});
   }
+  updates_.add_to(sums, first_strip, strips, first_token, tokens);
   if (linear.bias.empty()) return;
   const float* bias = &linear.bias[first_strip * kBlock];
   for (size_t token = 0; token < tokens; ++token, sums += outputs) {
@@ -66,12 +78,19 @@ void ProjectionInput::multiply(size_t first_strip, size_t strips, size_t first_t
   }
 }
 
-Projector::Projector(const Shape& shape, const Options& options)
+Projector::Projector(const Transformer& model, const Options& options,
+                     const OwnUpdates& own_updates)
     : kernels_(*options.kernels),
-      hidden_size_(shape.hidden_size),
-      input_(kernels_, std::max(shape.hidden_size, shape.heads * shape.head_size)),
-      hidden_(kernels_, shape.feed_forward_size),
-      worker_rows_(options.threads, std::max(shape.hidden_size, kMaxStepTokens * 2 * kBlock)) {}
+      hidden_size_(model.shape.hidden_size),
+      activation_(model.activation),
+      block_scale_(model.block_scale),
+      logit_scale_(model.logit_scale),
+      logit_cap_(model.logit_cap),
+      input_(kernels_, std::max(hidden_size_, model.shape.heads * model.shape.head_size),
+             own_updates),
+      hidden_(kernels_, model.shape.feed_forward_size, own_updates),
+      block_output_(kMaxStepTokens, hidden_size_),
+      worker_rows_(options.threads, std::max(hidden_size_, kMaxStepTokens * 2 * kBlock)) {}
 
 // A tile's tokens share cache lines, so one worker writes them all.
 template <class Write>
@@ -85,8 +104,9 @@ void Projector::for_each_token(Team& team, const Write& write) {
 }
 
 template <class Finish>
-void Projector::project(Team& team, const ProjectionInput& input, size_t strips_each,
+void Projector::project(Team& team, ProjectionInput& input, size_t strips_each,
                         const Finish& finish) {
+  input.finish(team);
   const PackedLinear& linear = input.reader();
   const size_t columns = linear.strips / strips_each;
   // A narrow projection has too few strips to share evenly among many workers, so its tokens are
@@ -109,60 +129,81 @@ void Projector::project(Team& team, const ProjectionInput& input, size_t strips_
   });
 }
 
-void Projector::normalise(Team& team, const Rows& x, size_t tokens, const Norm& norm,
-                          const PackedLinear& reader) {
-  input_.reset(reader, tokens);
+template <class RowOf>
+void Projector::copy_out(const Piece& piece, const RowOf& row_of) {
+  for (size_t token = 0; token < piece.tokens; ++token) {
+    const size_t row = piece.first_token + token;
+    if (token + kRowsAhead < piece.tokens)
+      prefetch_strip(row_of(row + kRowsAhead) + piece.first_output);
+    std::copy_n(piece.sums + token * kBlock, piece.outputs, row_of(row) + piece.first_output);
+  }
+}
+
+void Projector::normalise(Team& team, const Rows& x, const Norm& norm, const PackedLinear& reader) {
+  input_.reset(reader, runs_);
   for_each_token(team, [&](size_t token, size_t worker) {
     float* normed = worker_rows_[worker];
-    kernels_.normalise(x[token], norm.weight.data(), norm.epsilon, hidden_size_, normed);
+    kernels_.normalise(x[token], rows_of(norm, hidden_size_), normed);
     input_.write(token, 0, reader.blocks, normed);
   });
 }
 
-void Projector::accumulate(Team& team, const ProjectionInput& input, const Rows& residual) {
+void Projector::accumulate(Team& team, ProjectionInput& input, const std::optional<Norm>& norm,
+                           const Rows& residual) {
+  if (!norm) {
+    return project(team, input, 1, [&](const Piece& piece) {
+      for (size_t token = 0; token < piece.tokens; ++token) {
+        float* row = residual[piece.first_token + token] + piece.first_output;
+        prefetch_strip(row + kRowsAhead * residual.stride());
+        add_scaled(row, piece.sums + token * kBlock, piece.outputs, block_scale_);
+      }
+    });
+  }
   project(team, input, 1, [&](const Piece& piece) {
-    for (size_t token = 0; token < piece.tokens; ++token) {
-      float* __restrict row = residual[piece.first_token + token] + piece.first_output;
-      const float* __restrict sums = piece.sums + token * kBlock;
-      prefetch_strip(row + kRowsAhead * residual.stride());
-      for (size_t i = 0; i < piece.outputs; ++i) row[i] += sums[i];
-    }
+    copy_out(piece, [&](size_t token) { return block_output_[token]; });
+  });
+  for_each_token(team, [&](size_t token, size_t worker) {
+    kernels_.normalise(block_output_[token], rows_of(*norm, hidden_size_), worker_rows_[worker]);
+    add_scaled(residual[token], worker_rows_[worker], hidden_size_, block_scale_);
   });
 }
 
 void Projector::normed(Team& team, const Rows& x, const Norm& norm, const PackedLinear& linear,
+                       const Rows& out) {
+  normalise(team, x, norm, linear);
+  project(team, input_, 1,
+          [&](const Piece& piece) { copy_out(piece, [&](size_t token) { return out[token]; }); });
+}
+
+void Projector::logits(Team& team, const Rows& x, const Norm& norm, const PackedLinear& head,
                        std::span<float* const> out) {
-  normalise(team, x, out.size(), norm, linear);
+  normalise(team, x, norm, head);
   project(team, input_, 1, [&](const Piece& piece) {
-    const std::span rows = out.subspan(piece.first_token, piece.tokens);
-    for (size_t token = 0; token < rows.size(); ++token) {
-      if (token + kRowsAhead < rows.size())
-        prefetch_strip(rows[token + kRowsAhead] + piece.first_output);
-      std::copy_n(piece.sums + token * kBlock, piece.outputs, rows[token] + piece.first_output);
-    }
+    kernels_.scale_and_cap(piece.sums, piece.tokens, logit_scale_, logit_cap_);
+    copy_out(piece, [&](size_t token) { return out[token]; });
   });
 }
 
-void Projector::add_to(Team& team, const Rows& residual, size_t tokens, const PackedLinear& linear,
-                       const Rows& x) {
-  input_.reset(linear, tokens);
-  for_each_token(team,
-                 [&](size_t token, size_t) { input_.write(token, 0, linear.blocks, x[token]); });
-  accumulate(team, input_, residual);
+void Projector::add_to(Team& team, const Rows& residual, const BlockOutput& output, const Rows& x) {
+  input_.reset(output.linear, runs_);
+  for_each_token(
+      team, [&](size_t token, size_t) { input_.write(token, 0, output.linear.blocks, x[token]); });
+  accumulate(team, input_, output.norm, residual);
 }
 
-void Projector::add_feed_forward(Team& team, const Rows& residual, size_t tokens, const Norm& norm,
-                                 const PackedLinear& gate_up, const PackedLinear& down) {
-  normalise(team, residual, tokens, norm, gate_up);
-  hidden_.reset(down, tokens);
-  project(team, input_, 2, [&](const Piece& piece) {
-    kernels_.gate(piece.sums, piece.tokens);
+void Projector::add_feed_forward(Team& team, const Rows& residual, const FeedForward& block) {
+  const bool gated = block.gate_up.order == StripOrder::kGated;
+  const size_t strips = gated ? 2 : 1;
+  normalise(team, residual, block.norm, block.gate_up);
+  hidden_.reset(block.down.linear, runs_);
+  project(team, input_, strips, [&](const Piece& piece) {
+    kernels_.activate(activation_, gated, piece.sums, piece.tokens);
     for (size_t token = 0; token < piece.tokens; ++token) {
       hidden_.write(piece.first_token + token, piece.first_output / kBlock, 1,
-                    piece.sums + token * 2 * kBlock);
+                    piece.sums + token * strips * kBlock);
     }
   });
-  accumulate(team, hidden_, residual);
+  accumulate(team, hidden_, block.down.norm, residual);
 }
 
 }  // namespace tokenmill::cpu

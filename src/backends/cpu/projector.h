@@ -1,11 +1,13 @@
 #pragma once
 
 #include <cstddef>
+#include <optional>
 #include <span>
 
+#include "backends/cpu/low_rank.h"
 #include "backends/cpu/options.h"
-#include "backends/cpu/packed_linear.h"
 #include "backends/cpu/rows.h"
+#include "backends/cpu/weights.h"
 #include "base/team.h"
 
 namespace tokenmill::cpu {
@@ -13,12 +15,14 @@ namespace tokenmill::cpu {
 // The input of a projection, in the form that its kernel reads: int8 blocks or floats.
 class ProjectionInput {
  public:
-  ProjectionInput(const Kernels& kernels, size_t max_width);
+  ProjectionInput(const Kernels& kernels, size_t max_width, const OwnUpdates& own_updates);
 
-  void reset(const PackedLinear& reader, size_t tokens);
+  void reset(const PackedLinear& reader, std::span<const TokenRun> runs);
   void write(size_t token, size_t first_block, size_t blocks, const float* values) const;
+  // Comes after the last write.
+  void finish(Team& team) { updates_.reduce(team, floats_); }
 
-  // Writes [token][strips * kBlock] sums, bias included. `first_token` starts a tile.
+  // Writes [token][strips * kBlock] sums, with bias and adapters. `first_token` starts a tile.
   void multiply(size_t first_strip, size_t strips, size_t first_token, size_t tokens,
                 float* sums) const;
 
@@ -34,6 +38,8 @@ class ProjectionInput {
   const Kernels& kernels_;
   size_t strip_panels_;
   Rows memory_;
+  Rows floats_;  // a copy for adapters, untouched without any
+  ActiveUpdates updates_;
   const PackedLinear* reader_ = nullptr;
   size_t tokens_ = 0;
 };
@@ -41,19 +47,24 @@ class ProjectionInput {
 // Runs projections across a team, each fused with the small steps around it.
 class Projector {
  public:
-  Projector(const Shape& shape, const Options& options);
+  Projector(const Transformer& model, const Options& options, const OwnUpdates& own_updates);
 
-  // out[token] = linear(norm(x[token]))
+  // Sets the rows that the calls below work on. It keeps the span.
+  void plan(std::span<const TokenRun> runs) { runs_ = runs; }
+
+  // out = linear(norm(x))
   void normed(Team& team, const Rows& x, const Norm& norm, const PackedLinear& linear,
+              const Rows& out);
+
+  // The same, scaled and capped.
+  void logits(Team& team, const Rows& x, const Norm& norm, const PackedLinear& head,
               std::span<float* const> out);
 
-  // residual[token] += linear(x[token])
-  void add_to(Team& team, const Rows& residual, size_t tokens, const PackedLinear& linear,
-              const Rows& x);
+  // residual += output(x)
+  void add_to(Team& team, const Rows& residual, const BlockOutput& output, const Rows& x);
 
-  // residual[token] += down(silu(gate(x)) * up(x)), where x = norm(residual[token])
-  void add_feed_forward(Team& team, const Rows& residual, size_t tokens, const Norm& norm,
-                        const PackedLinear& gate_up, const PackedLinear& down);
+  // residual += down(activation(gate(x)) * up(x)), where x = norm(residual)
+  void add_feed_forward(Team& team, const Rows& residual, const FeedForward& block);
 
   size_t scratch_bytes() const { return input_.bytes() + hidden_.bytes() + worker_rows_.bytes(); }
 
@@ -70,15 +81,23 @@ class Projector {
   template <class Write>
   void for_each_token(Team& team, const Write& write);
   template <class Finish>
-  void project(Team& team, const ProjectionInput& input, size_t strips_each, const Finish& finish);
-  void normalise(Team& team, const Rows& x, size_t tokens, const Norm& norm,
-                 const PackedLinear& reader);
-  void accumulate(Team& team, const ProjectionInput& input, const Rows& residual);
+  void project(Team& team, ProjectionInput& input, size_t strips_each, const Finish& finish);
+  template <class RowOf>
+  static void copy_out(const Piece& piece, const RowOf& row_of);
+  void normalise(Team& team, const Rows& x, const Norm& norm, const PackedLinear& reader);
+  void accumulate(Team& team, ProjectionInput& input, const std::optional<Norm>& norm,
+                  const Rows& residual);
 
   const Kernels& kernels_;
   size_t hidden_size_;
+  Activation activation_;
+  float block_scale_;
+  float logit_scale_;
+  float logit_cap_;
+  std::span<const TokenRun> runs_;
   ProjectionInput input_;
   ProjectionInput hidden_;  // of the feed-forward block, written while input_ is read
+  Rows block_output_;       // while it waits for a norm
   Rows worker_rows_;
 };
 

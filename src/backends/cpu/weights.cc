@@ -8,6 +8,10 @@ namespace {
 // Each projection starts on a cache line.
 size_t aligned_bytes(const PackedLinear& linear) { return round_up(linear.bytes(), 64); }
 
+StripOrder order_of(LinearRole role, const Shape& shape) {
+  return role == LinearRole::kGateUp && shape.gated ? StripOrder::kGated : StripOrder::kPlain;
+}
+
 template <class TypeOf>
 size_t total_bytes(const Transformer& model, const Options& options, TypeOf type_of) {
   const auto bytes = [&](const Linear& linear, StripOrder order = StripOrder::kPlain) {
@@ -17,43 +21,74 @@ size_t total_bytes(const Transformer& model, const Options& options, TypeOf type
   size_t total = bytes(model.head);
   for (const Layer& layer : model.layers) {
     total += bytes(layer.qkv) + bytes(layer.attention_output) +
-             bytes(layer.gate_up, StripOrder::kGated) + bytes(layer.down);
+             bytes(layer.gate_up, order_of(LinearRole::kGateUp, model.shape)) + bytes(layer.down);
   }
   return total;
 }
 
 Norm padded(Norm norm) {
   norm.weight.resize(round_up(norm.weight.size(), kBlock));
+  norm.bias.resize(round_up(norm.bias.size(), kBlock));
   return norm;
+}
+
+std::optional<Norm> padded(const std::optional<Norm>& norm) {
+  return norm ? std::optional(padded(*norm)) : std::nullopt;
 }
 
 }  // namespace
 
 Weights::Weights(const Transformer& model, const Options& options)
-    // Narrowed scales leave the end untouched, and that costs nothing.
+    // Narrowed values leave the end untouched, and that costs nothing.
     : memory(total_bytes(model, options, [](const Matrix& matrix) { return matrix.form().type; }),
              VirtualMemory::Pages::kHuge),
       final_norm(padded(model.final_norm)) {
   std::byte* next = memory.data();
-  const auto packed = [&](const Linear& source, StripOrder order = StripOrder::kPlain) {
+  const auto packed = [&](const Linear& source, LinearRole role) {
     Team team(options.threads);  // a turn for each, so that other models run while this one loads
-    PackedLinear linear = pack(source, order, options.kernels->panel_outputs, next, team);
+    PackedLinear linear =
+        pack(source, order_of(role, model.shape), options.kernels->panel_outputs, next, team);
     linear.int8_activations = options.int8_activations(source.weight->form());
+    linear.layer = layers.size();
+    linear.role = role;
     next += aligned_bytes(linear);
     return linear;
   };
   // The largest goes first, so that its source is gone before memory fills.
-  head = packed(model.head);
+  head = packed(model.head, LinearRole::kHead);
   for (const Layer& layer : model.layers) {
-    layers.push_back({padded(layer.attention_norm), packed(layer.qkv),
-                      packed(layer.attention_output), padded(*layer.feed_forward_norm),
-                      packed(layer.gate_up, StripOrder::kGated), packed(layer.down)});
+    layers.push_back(
+        {.attention_norm = padded(layer.attention_norm),
+         .qkv = packed(layer.qkv, LinearRole::kQkv),
+         .attention = {layers.size(), padded(layer.query_norm), padded(layer.key_norm),
+                       layer.rotary, layer.window},
+         .attention_output = {packed(layer.attention_output, LinearRole::kAttentionOutput),
+                              padded(layer.attention_output_norm)},
+         .feed_forward = {.norm = padded(layer.feed_forward_norm.value_or(layer.attention_norm)),
+                          .gate_up = packed(layer.gate_up, LinearRole::kGateUp),
+                          .down = {packed(layer.down, LinearRole::kDown),
+                                   padded(layer.feed_forward_output_norm)},
+                          .beside_attention = !layer.feed_forward_norm}});
+  }
+  for (const LowRank& update : model.low_ranks) pack_update(update, own_updates.fixed);
+  for (const AdapterSlot& slot : model.adapter_slots) {
+    if (slot.fallback) pack_update(*slot.fallback, own_updates.fallbacks);
+  }
+}
+
+void Weights::pack_update(const LowRank& update, PackedAdapter& adapter) const {
+  const PackedLayer& layer = layers[update.site.layer];
+  for (const PackedLinear* linear :
+       {&layer.qkv, &layer.attention_output.linear, &layer.feed_forward.gate_up,
+        &layer.feed_forward.down.linear, &head}) {
+    if (linear->role == update.site.role) adapter.add(update, *linear);
   }
 }
 
 size_t packed_bytes(const Transformer& model, const Options& options) {
-  return total_bytes(model, options, [](const Matrix& matrix) {
-    const FloatType type = stored_type(matrix);
+  return total_bytes(model, options, [&](const Matrix& matrix) {
+    Team team(options.threads);
+    const FloatType type = stored_type(matrix, team);
     matrix.release(0, matrix.rows());
     return type;
   });

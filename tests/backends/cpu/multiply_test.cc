@@ -15,10 +15,11 @@ using enum FloatType;
 std::vector<WeightForm> all_forms() {
   std::vector<WeightForm> forms = {{0, kFloat32}, {0, kFloat16}, {0, kBFloat16}};
   for (const int bits : {4, 8}) {
+    forms.push_back({bits, kFloat32, 16, bits == 4, false});
     for (const bool int8_activations : {false, true}) {
       forms.push_back({bits, kBFloat16, 32, false, int8_activations});
       forms.push_back({bits, kFloat32, 32, true, int8_activations});
-      forms.push_back({bits, kFloat16, 128, true, int8_activations});
+      forms.push_back({bits, kFloat16, bits == 4 ? 128U : 256U, true, int8_activations});
     }
   }
   return forms;
@@ -40,8 +41,11 @@ class Case {
 
   // The sums of the first `tokens` inputs, a row each.
   std::vector<std::vector<float>> multiply(size_t tokens) const {
-    ProjectionInput input(kernels_, inputs_.stride());
-    input.reset(packed_, tokens);
+    const OwnUpdates none;
+    const SequenceStep step{};
+    const TokenRun run{0, tokens, 0, &step};
+    ProjectionInput input(kernels_, inputs_.stride(), none);
+    input.reset(packed_, {&run, 1});
     for (size_t token = 0; token < tokens; ++token) {
       input.write(token, 0, packed_.blocks, inputs_[token]);
     }
@@ -96,6 +100,33 @@ TEST_P(Multiply, MatchesTheReferenceWithTheSameBitsInEveryTile) {
       }
       for (size_t tokens = 1; tokens < most_tokens; ++tokens) {
         ASSERT_EQ(test.multiply(tokens), std::vector(all.data(), all.data() + tokens)) << tokens;
+      }
+    }
+  }
+}
+
+TEST(Packing, NarrowsFloatsOnlyWhereNothingIsLost) {
+  Team team(2);
+  std::vector<float> values(100 * 3, 1 + 0x1p-7F);
+  EXPECT_EQ(stored_type(*matrix_of(values, 100, 3), team), kBFloat16);
+  values.back() = 1 + 0x1p-8F;
+  EXPECT_EQ(stored_type(*matrix_of(values, 100, 3), team), kFloat32);
+}
+
+TEST(Stacking, KeepsTheValuesOfPartsInAnyTwoForms) {
+  std::mt19937 random(5);
+  for (const WeightForm& first : all_forms()) {
+    for (const WeightForm& second : all_forms()) {
+      const auto top = std::make_shared<RandomMatrix>(random, 2, 70, first);
+      const auto bottom = std::make_shared<RandomMatrix>(random, 1, 70, second);
+      const MatrixPtr both = stack_rows({top, bottom});
+      std::vector<float> values(3 * 70);
+      // The base class expands the blocks, as a backend would.
+      both->form().quantised() ? both->Matrix::read_floats(0, 3, values.data())
+                               : both->read_floats(0, 3, values.data());
+      for (size_t i = 0; i < values.size(); ++i) {
+        ASSERT_EQ(values[i], i < 140 ? top->at(i / 70, i % 70) : bottom->at(0, i % 70))
+            << describe(first) << " over " << describe(second);
       }
     }
   }

@@ -16,24 +16,6 @@ std::vector<float> rounded_to(FloatType type, std::vector<float> values) {
   return values;
 }
 
-class RotaryTable final : public Matrix {
- public:
-  RotaryTable(size_t positions, size_t pairs, bool sines)
-      : Matrix(positions, pairs, {}), sines_(sines) {}
-
-  void read_floats(size_t first_row, size_t count, float* values) const override {
-    for (size_t position = first_row; position < first_row + count; ++position) {
-      for (size_t pair = 0; pair < columns(); ++pair) {
-        const double angle = static_cast<double>(position) * std::pow(0.7, pair);
-        *values++ = static_cast<float>(sines_ ? std::sin(angle) : std::cos(angle));
-      }
-    }
-  }
-
- private:
-  bool sines_;
-};
-
 }  // namespace
 
 std::vector<float> random_floats(std::mt19937& random, size_t count, float deviation) {
@@ -82,6 +64,25 @@ void RandomMatrix::read_blocks(size_t first_row, size_t count, const QuantisedRo
   }
 }
 
+RotaryTables rotary_tables(size_t positions, size_t pairs, double ratio) {
+  std::vector<float> cos;
+  std::vector<float> sin;
+  for (size_t position = 0; position < positions; ++position) {
+    for (size_t pair = 0; pair < pairs; ++pair) {
+      const double angle = static_cast<double>(position) * std::pow(ratio, pair);
+      cos.push_back(static_cast<float>(std::cos(angle)));
+      sin.push_back(static_cast<float>(std::sin(angle)));
+    }
+  }
+  return {matrix_of(cos, positions, pairs), matrix_of(sin, positions, pairs)};
+}
+
+LowRank random_update(std::mt19937& random, const Shape& shape, const Site& site, size_t rank) {
+  const size_t inputs = size_of(site.role, shape).inputs;
+  return {site, matrix_of(random_floats(random, rank * inputs, 0.2F), rank, inputs),
+          matrix_of(random_floats(random, site.outputs * rank, 0.1F), site.outputs, rank)};
+}
+
 Transformer random_transformer(const Shape& shape, const WeightForm& form, size_t positions,
                                size_t pairs) {
   std::mt19937 random(positions);
@@ -91,23 +92,27 @@ Transformer random_transformer(const Shape& shape, const WeightForm& form, size_
   };
   const auto norm = [&] { return Norm{random_floats(random, shape.hidden_size), 1e-5F}; };
   const size_t hidden = shape.hidden_size;
-  Transformer model{.shape = shape,
-                    .attention_scale = 0.3F,
-                    .rotary = {std::make_shared<RotaryTable>(positions, pairs, false),
-                               std::make_shared<RotaryTable>(positions, pairs, true)},
-                    .embedding = linear(shape.vocab_size, hidden).weight,
-                    .layers = {},
-                    .final_norm = norm(),
-                    .head = linear(shape.vocab_size, hidden)};
-  for (int layer = 0; layer < 2; ++layer) {
+  const auto projection = [&](LinearRole role) {
+    return linear(size_of(role, shape).outputs, size_of(role, shape).inputs);
+  };
+  Transformer model;
+  model.shape = shape;
+  model.embedding = linear(shape.vocab_size, hidden).weight;
+  model.rotaries = {{rotary_tables(positions, pairs, 0.7)}};
+  model.attention_scale = 0.3F;
+  model.layers.resize(2);
+  for (Layer& layer : model.layers) {
     const size_t kv_size = shape.kv_heads * shape.head_size;
-    model.layers.push_back({norm(),
-                            stack({linear(shape.heads * shape.head_size, hidden),
-                                   linear(kv_size, hidden), linear(kv_size, hidden)}),
-                            linear(hidden, shape.heads * shape.head_size), norm(),
-                            linear(2 * shape.feed_forward_size, hidden),
-                            linear(hidden, shape.feed_forward_size)});
+    layer.attention_norm = norm();
+    layer.qkv = stack({linear(shape.heads * shape.head_size, hidden), linear(kv_size, hidden),
+                       linear(kv_size, hidden)});
+    layer.attention_output = projection(LinearRole::kAttentionOutput);
+    layer.feed_forward_norm = norm();
+    layer.gate_up = projection(LinearRole::kGateUp);
+    layer.down = projection(LinearRole::kDown);
   }
+  model.final_norm = norm();
+  model.head = projection(LinearRole::kHead);
   validate(model);
   return model;
 }

@@ -30,8 +30,13 @@ class RandomMatrix final : public Matrix {
   std::vector<uint8_t> zero_points_;
 };
 
+// Rotary tables whose frequencies fall by `ratio` from one pair to the next.
+RotaryTables rotary_tables(size_t positions, size_t pairs, double ratio);
+
 // Two layers with biases, and rotary tables for `positions` that turn `pairs` pairs of a head.
 Transformer random_transformer(const Shape& shape, const WeightForm& form, size_t positions,
                                size_t pairs);
+
+LowRank random_update(std::mt19937& random, const Shape& shape, const Site& site, size_t rank);
 
 }  // namespace tokenmill::cpu

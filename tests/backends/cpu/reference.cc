@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <numbers>
 #include <numeric>
 
 namespace tokenmill::cpu::reference {
@@ -21,7 +22,18 @@ void add(Vector& to, const Vector& x, double factor = 1) {
   for (size_t i = 0; i < to.size(); ++i) to[i] += factor * x[i];
 }
 
-Vector rotate(const Rotary& rotary, size_t position, Vector head) {
+Vector times(Vector x, double factor) {
+  for (double& value : x) value *= factor;
+  return x;
+}
+
+double capped(double x, double cap) { return cap == 0 ? x : cap * std::tanh(x / cap); }
+
+Vector normalise_any(const std::optional<Norm>& norm, const Vector& x) {
+  return norm ? normalise(*norm, x) : x;
+}
+
+Vector rotate(const RotaryTables& rotary, size_t position, Vector head) {
   const Vector cos = row_of(*rotary.cos, position);
   const Vector sin = row_of(*rotary.sin, position);
   for (size_t i = 0; i < cos.size(); ++i) {
@@ -38,26 +50,89 @@ struct HeadCache {
   std::vector<Vector> values;
 };
 
-Vector self_attention(const Transformer& model, const Vector& qkv, std::vector<HeadCache>& caches) {
-  const Shape& shape = model.shape;
-  const size_t position = caches[0].keys.size();
-  const auto head = [&](size_t index) {
-    return Vector(qkv.data() + index * shape.head_size, qkv.data() + (index + 1) * shape.head_size);
-  };
-  for (size_t kv = 0; kv < shape.kv_heads; ++kv) {
-    caches[kv].keys.push_back(rotate(model.rotary, position, head(shape.heads + kv)));
-    caches[kv].values.push_back(head(shape.heads + shape.kv_heads + kv));
+// A model, and what it has seen of one sequence.
+class Pass {
+ public:
+  Pass(const Transformer& model, bool long_rotary)
+      : model_(model),
+        long_rotary_(long_rotary),
+        caches_(model.layers.size(), std::vector<HeadCache>(model.shape.kv_heads)) {}
+
+  Vector logits_after(int32_t token) {
+    Vector x = times(row_of(*model_.embedding, token), model_.embedding_scale);
+    for (size_t index = 0; index < model_.layers.size(); ++index) {
+      const Layer& layer = model_.layers[index];
+      Vector normed = normalise(layer.attention_norm, x);
+      add(x, normalise_any(layer.attention_output_norm, attention(index, normed)),
+          model_.block_scale);
+      if (layer.feed_forward_norm) normed = normalise(*layer.feed_forward_norm, x);
+      add(x, normalise_any(layer.feed_forward_output_norm, feed_forward(index, normed)),
+          model_.block_scale);
+    }
+    Vector logits = updated(model_.head, 0, LinearRole::kHead, normalise(model_.final_norm, x));
+    for (double& logit : logits) logit = capped(logit * model_.logit_scale, model_.logit_cap);
+    return logits;
   }
-  Vector joined;
-  for (size_t index = 0; index < shape.heads; ++index) {
-    Vector query = rotate(model.rotary, position, head(index));
-    for (double& value : query) value *= model.attention_scale;
-    const HeadCache& cache = caches[index / (shape.heads / shape.kv_heads)];
-    const Vector attended = attend(query, cache.keys, cache.values);
-    joined.insert(joined.end(), attended.begin(), attended.end());
+
+ private:
+  Vector updated(const Linear& linear, size_t layer, LinearRole role, const Vector& x) const {
+    Vector y = project(linear, x);
+    for (const auto& [site, a, b] : model_.low_ranks) {
+      if (site.layer != layer || site.role != role) continue;
+      const Vector update = project({b, {}}, project({a, {}}, x));
+      for (size_t i = 0; i < update.size(); ++i) y[site.first_output + i] += update[i];
+    }
+    return y;
   }
-  return joined;
-}
+
+  Vector attention(size_t index, const Vector& x) {
+    const Shape& shape = model_.shape;
+    const Layer& layer = model_.layers[index];
+    std::vector<HeadCache>& caches = caches_[index];
+    const size_t position = caches[0].keys.size();
+    Vector qkv = updated(layer.qkv, index, LinearRole::kQkv, x);
+    const double limit = model_.qkv_limit > 0 ? model_.qkv_limit : INFINITY;
+    for (double& value : qkv) value = std::clamp(value, -limit, limit);
+    const auto head = [&](size_t i) {
+      return Vector(qkv.data() + i * shape.head_size, qkv.data() + (i + 1) * shape.head_size);
+    };
+    const auto turned = [&](const Vector& values) {
+      if (!layer.rotary) return values;
+      const auto& [tables, long_tables] = model_.rotaries[*layer.rotary];
+      return rotate(long_rotary_ ? long_tables.value_or(tables) : tables, position, values);
+    };
+    for (size_t kv = 0; kv < shape.kv_heads; ++kv) {
+      caches[kv].keys.push_back(turned(normalise_any(layer.key_norm, head(shape.heads + kv))));
+      caches[kv].values.push_back(head(shape.heads + shape.kv_heads + kv));
+    }
+    const size_t seen = layer.window == 0 ? position + 1 : std::min(position + 1, layer.window);
+    Vector joined;
+    for (size_t i = 0; i < shape.heads; ++i) {
+      const Vector query =
+          times(turned(normalise_any(layer.query_norm, head(i))), model_.attention_scale);
+      const HeadCache& cache = caches[i / (shape.heads / shape.kv_heads)];
+      const Vector attended = attend(query, std::span(cache.keys).last(seen),
+                                     std::span(cache.values).last(seen), model_.attention_cap);
+      joined.insert(joined.end(), attended.begin(), attended.end());
+    }
+    return updated(layer.attention_output, index, LinearRole::kAttentionOutput, joined);
+  }
+
+  Vector feed_forward(size_t index, const Vector& x) const {
+    const Layer& layer = model_.layers[index];
+    const Vector both = updated(layer.gate_up, index, LinearRole::kGateUp, x);
+    Vector hidden(model_.shape.feed_forward_size);
+    for (size_t i = 0; i < hidden.size(); ++i) {
+      hidden[i] =
+          activate(model_.activation, both[i]) * (model_.shape.gated ? both[hidden.size() + i] : 1);
+    }
+    return updated(layer.down, index, LinearRole::kDown, hidden);
+  }
+
+  const Transformer& model_;
+  bool long_rotary_;
+  std::vector<std::vector<HeadCache>> caches_;
+};
 
 }  // namespace
 
@@ -83,38 +158,37 @@ Vector project(const Linear& linear, const Vector& x) {
 }
 
 Vector normalise(const Norm& norm, const Vector& x) {
-  const double root = std::sqrt(dot(x, x) / static_cast<double>(x.size()) + norm.epsilon);
-  Vector y(x.size());
-  for (size_t i = 0; i < x.size(); ++i) y[i] = x[i] * norm.weight[i] / root;
+  const auto size = static_cast<double>(x.size());
+  Vector y = x;
+  if (norm.centred) add(y, Vector(x.size(), std::reduce(x.begin(), x.end()) / size), -1);
+  const double root = std::sqrt(dot(y, y) / size + norm.epsilon);
+  for (size_t i = 0; i < x.size(); ++i) {
+    y[i] = y[i] * norm.weight[i] / root + (norm.bias.empty() ? 0 : norm.bias[i]);
+  }
   return y;
 }
 
-double gate(double gate, double value) { return gate / (1 + std::exp(-gate)) * value; }
+double activate(Activation activation, double x) {
+  if (activation == Activation::kSilu) return x / (1 + std::exp(-x));
+  if (activation == Activation::kGelu) return x * std::erfc(-x / std::numbers::sqrt2) / 2;
+  return x * (1 + std::tanh(std::sqrt(2 / std::numbers::pi) * (x + 0.044715 * x * x * x))) / 2;
+}
 
-Vector attend(const Vector& query, std::span<const Vector> keys, std::span<const Vector> values) {
+Vector attend(const Vector& query, std::span<const Vector> keys, std::span<const Vector> values,
+              double cap) {
   Vector weights;
-  for (const Vector& key : keys) weights.push_back(std::exp(dot(query, key)));
+  for (const Vector& key : keys) weights.push_back(std::exp(capped(dot(query, key), cap)));
   const double total = std::reduce(weights.begin(), weights.end());
   Vector result(query.size());
   for (size_t i = 0; i < values.size(); ++i) add(result, values[i], weights[i] / total);
   return result;
 }
 
-Vector forward(const Transformer& model, std::span<const int32_t> tokens) {
-  std::vector caches(model.layers.size(), std::vector<HeadCache>(model.shape.kv_heads));
+Vector forward(const Transformer& model, std::span<const int32_t> tokens, bool long_rotary) {
+  Pass pass(model, long_rotary);
   Vector logits;
   for (const int32_t token : tokens) {
-    Vector x = row_of(*model.embedding, token);
-    for (size_t index = 0; index < model.layers.size(); ++index) {
-      const Layer& layer = model.layers[index];
-      const Vector qkv = project(layer.qkv, normalise(layer.attention_norm, x));
-      add(x, project(layer.attention_output, self_attention(model, qkv, caches[index])));
-      const Vector both = project(layer.gate_up, normalise(layer.feed_forward_norm, x));
-      Vector hidden(both.size() / 2);
-      for (size_t i = 0; i < hidden.size(); ++i) hidden[i] = gate(both[i], both[hidden.size() + i]);
-      add(x, project(layer.down, hidden));
-    }
-    const Vector row = project(model.head, normalise(model.final_norm, x));
+    const Vector row = pass.logits_after(token);
     logits.insert(logits.end(), row.begin(), row.end());
   }
   return logits;

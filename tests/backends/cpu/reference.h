@@ -16,11 +16,12 @@ Vector round_to_int8(std::span<const float> x);
 
 Vector project(const Linear& linear, const Vector& x);
 Vector normalise(const Norm& norm, const Vector& x);
-double gate(double gate, double value);
-Vector attend(const Vector& query, std::span<const Vector> keys, std::span<const Vector> values);
+double activate(Activation activation, double x);
+Vector attend(const Vector& query, std::span<const Vector> keys, std::span<const Vector> values,
+              double cap = 0);
 
-// The logits of every position, one after another.
-Vector forward(const Transformer& model, std::span<const int32_t> tokens);
+// The logits of every position, one after another, with the model's low_ranks.
+Vector forward(const Transformer& model, std::span<const int32_t> tokens, bool long_rotary = false);
 
 // The root of the summed squared error, over that of the summed squares of `expected`.
 double relative_error(std::span<const float> actual, const Vector& expected);

@@ -3,6 +3,7 @@
 #include "backends/cpu/kernel_sets.h"
 #include "backends/cpu/random_weights.h"
 #include "backends/cpu/reference.h"
+#include "backends/cpu/weights.h"
 #include "base/arithmetic.h"
 
 namespace tokenmill::cpu {
@@ -14,28 +15,36 @@ TEST_P(RowKernels, NormaliseMatchesTheReference) {
   std::mt19937 random(3);
   for (const size_t size : {1, 31, 32, 33, 960}) {
     std::vector<float> x = random_floats(random, size, 5);
-    Norm norm{random_floats(random, size), 0.1F};
+    const bool centred = size % 2 == 1;
+    Norm norm{random_floats(random, size), 0.1F, centred,
+              random_floats(random, centred ? size : 0)};
     const reference::Vector expected = reference::normalise(norm, {x.begin(), x.end()});
     const size_t padded = round_up(size, kBlock);
     x.resize(padded);
     norm.weight.resize(padded);
+    norm.bias.resize(centred ? padded : 0);
     std::vector<float> y(padded, NAN);
-    kernels().normalise(x.data(), norm.weight.data(), norm.epsilon, size, y.data());
+    kernels().normalise(x.data(), rows_of(norm, size), y.data());
     EXPECT_LT(reference::relative_error(std::span(y).first(size), expected), 3e-7) << size;
     for (size_t i = size; i < padded; ++i) EXPECT_EQ(y[i], 0);
   }
 }
 
-TEST_P(RowKernels, GateMatchesTheReferenceOverTheWholeRange) {
+TEST_P(RowKernels, ActivationsMatchTheReferenceOverTheWholeRange) {
   constexpr size_t kTokens = 60;
-  std::vector<float> rows(kTokens * 2 * kBlock, 1.5F);
   const auto input = [](size_t i) { return static_cast<float>(i) * 0.123F - 118; };
-  const auto at = [&](size_t i) -> float& { return rows[i / kBlock * 2 * kBlock + i % kBlock]; };
-  for (size_t i = 0; i < kTokens * kBlock; ++i) at(i) = input(i);
-  kernels().gate(rows.data(), kTokens);
-  for (size_t i = 0; i < kTokens * kBlock; ++i) {
-    const double expected = reference::gate(input(i), 1.5);
-    EXPECT_NEAR(at(i), expected, 5e-7 * std::abs(expected) + 1e-30) << input(i);
+  for (const Activation activation :
+       {Activation::kSilu, Activation::kTanhGelu, Activation::kGelu}) {
+    std::vector<float> rows(kTokens * 2 * kBlock, 1.5F);
+    const auto at = [&](size_t i) -> float& { return rows[i / kBlock * 2 * kBlock + i % kBlock]; };
+    for (size_t i = 0; i < kTokens * kBlock; ++i) at(i) = input(i);
+    kernels().activate(activation, true, rows.data(), kTokens);
+    // In GELU's negative tail the error is small beside the input, not the result.
+    const double floor = activation == Activation::kSilu ? 1e-30 : 5e-7;
+    for (size_t i = 0; i < kTokens * kBlock; ++i) {
+      const double expected = 1.5 * reference::activate(activation, input(i));
+      EXPECT_NEAR(at(i), expected, 5e-7 * std::abs(expected) + floor) << input(i);
+    }
   }
 }
 

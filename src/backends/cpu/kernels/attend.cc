@@ -16,12 +16,12 @@ constexpr size_t kTileVectors = least(kBlockVectors, 2 * Queries <= kTileTokens 
 using Scores = float[kAttentionSpan];
 
 template <size_t Queries, class Kv>
-TOKENMILL_INLINE void score(const AttentionSpan& span, size_t positions, Scores* scores) {
+TOKENMILL_INLINE void score(const AttentionSpan& span, Visible positions, Scores* scores) {
   constexpr size_t kVectors = kTileVectors<Queries>;
   const float* queries[Queries];
   TOKENMILL_UNROLL
   for (size_t query = 0; query < Queries; ++query) queries[query] = span.queries[query];
-  for (size_t first = 0; first < positions; first += kVectors * kLanes) {
+  for (size_t first = positions.first; first < positions.end; first += kVectors * kLanes) {
     const Kv* keys = reinterpret_cast<const Kv*>(span.pages[first / kPageSize]) + first % kPageSize;
     const Kv* values = keys + span.head_size * kPageSize;
     FloatTile<Queries, kVectors> tile;
@@ -33,29 +33,43 @@ TOKENMILL_INLINE void score(const AttentionSpan& span, size_t positions, Scores*
   }
 }
 
-// Turns `positions` scores into weights. Those past `visible` become 0, which changes no sum.
-[[gnu::noinline]] SoftmaxTotals weigh(float* scores, size_t visible, size_t positions) {
-  const Floats masked = splat(-__builtin_inff());
-  for (size_t first = visible / kLanes * kLanes; first < positions; first += kLanes) {
-    const Ints seen = lane_numbers() + static_cast<int32_t>(first) < static_cast<int32_t>(visible);
-    store(scores + first, seen ? load<Floats>(scores + first) : masked);
+// Turns the scores of some positions into weights. Those not visible become 0, which changes no
+// sum.
+[[gnu::noinline, gnu::flatten]] SoftmaxTotals weigh(float* scores, Visible visible,
+                                                    Visible positions, float cap) {
+  const auto for_each_vector = [&](size_t first, size_t end, const auto& update) {
+    for (; first < end; first += kLanes)
+      store(scores + first, update(load<Floats>(scores + first), first));
+  };
+  if (cap != 0) {
+    for_each_vector(positions.first, positions.end,
+                    [&](Floats x, size_t) { return soft_cap(x, cap); });
   }
+  const Floats masked = splat(-__builtin_inff());
+  const auto mask = [&](Floats x, size_t first) {
+    const Ints places = lane_numbers() + static_cast<int32_t>(first);
+    const Ints seen = (places >= static_cast<int32_t>(visible.first)) &
+                      (places < static_cast<int32_t>(visible.end));
+    return seen ? x : masked;
+  };
+  for_each_vector(positions.first, visible.first, mask);
+  for_each_vector(visible.end / kLanes * kLanes, positions.end, mask);
   Floats greatest = masked;
-  for (size_t first = 0; first < positions; first += kLanes) {
+  for (size_t first = positions.first; first < positions.end; first += kLanes) {
     greatest = greater(greatest, load<Floats>(scores + first));
   }
   const float top = greatest_lane(greatest);
   Floats sum{};
-  for (size_t first = 0; first < positions; first += kLanes) {
-    const Floats weights = exponential(load<Floats>(scores + first) - top);
-    store(scores + first, weights);
+  for_each_vector(positions.first, positions.end, [&](Floats x, size_t) {
+    const Floats weights = exponential(x - top);
     sum += weights;
-  }
+    return weights;
+  });
   return {top, sum_of_lanes(sum)};
 }
 
 template <size_t Queries, class Kv>
-TOKENMILL_INLINE void mix(const AttentionSpan& span, size_t positions, const Scores* weights,
+TOKENMILL_INLINE void mix(const AttentionSpan& span, Visible positions, const Scores* weights,
                           size_t width) {
   constexpr size_t kVectors = kTileVectors<Queries>;
   const float* rows[Queries];
@@ -63,10 +77,10 @@ TOKENMILL_INLINE void mix(const AttentionSpan& span, size_t positions, const Sco
   for (size_t query = 0; query < Queries; ++query) rows[query] = weights[query];
   for (size_t column = 0; column < width; column += kVectors * kLanes) {
     FloatTile<Queries, kVectors> tile;
-    for (size_t first = 0; first < positions; first += kPageSize) {
+    for (size_t first = positions.first; first < positions.end; first += kPageSize) {
       const Kv* values = reinterpret_cast<const Kv*>(span.pages[first / kPageSize]) +
                          span.head_size * kPageSize + column;
-      const size_t end = least(first + kPageSize, positions);
+      const size_t end = least(first + kPageSize, positions.end);
       for (size_t position = first; position < end; ++position, values += width) {
         tile.add(rows, position,
                  [&](size_t vector) { return load_floats<Kv>(values + vector * kLanes); });
@@ -78,14 +92,12 @@ TOKENMILL_INLINE void mix(const AttentionSpan& span, size_t positions, const Sco
 
 template <size_t Queries, class Kv>
 [[gnu::noinline, gnu::flatten]] void attend_tile(const AttentionSpan& span, size_t width) {
-  size_t positions = 0;
-  for (size_t query = 0; query < Queries; ++query) {
-    positions = greater(positions, span.visible[query]);
-  }
+  const Visible positions = {span.visible[0].first / kPageSize * kPageSize,
+                             span.visible[Queries - 1].end};
   alignas(64) Scores scores[Queries];
   score<Queries, Kv>(span, positions, scores);
   for (size_t query = 0; query < Queries; ++query) {
-    span.totals[query] = weigh(scores[query], span.visible[query], positions);
+    span.totals[query] = weigh(scores[query], span.visible[query], positions, span.cap);
   }
   mix<Queries, Kv>(span, positions, scores, width);
 }

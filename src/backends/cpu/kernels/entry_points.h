@@ -7,10 +7,12 @@ namespace tokenmill::cpu::TOKENMILL_ISA {
 
 void multiply_int8(const Product<ActivationBlock>& product);
 void multiply_floats(const Product<float>& product);
+void add_ribbon(const RibbonProduct& product);
 void attend(const AttentionSpan& span);
 void quantise(const float* values, size_t blocks, ActivationBlock* out, size_t stride);
-void normalise(const float* values, const float* weight, float epsilon, size_t size, float* out);
-void gate(float* rows, size_t tokens);
+void normalise(const float* values, const NormRows& norm, float* out);
+void activate(Activation activation, bool gated, float* rows, size_t tokens);
+void scale_and_cap(float* values, size_t blocks, float scale, float cap);
 void to_float16(const float* values, size_t blocks, Float16* out);
 
 }  // namespace tokenmill::cpu::TOKENMILL_ISA

@@ -11,24 +11,22 @@ namespace {
 // Inputs expanded to fp32 at a time: 16 KB, which stays in L1 while the tokens stream past.
 constexpr size_t kExpandedInputs = 16 * 1024 / (kPanelOutputs * sizeof(float));
 
-// A reader calls visit(input, column) for each input of its next block, where column(v) gives the
-// weights of the panel's vth vector of outputs.
+// The smallest group of inputs that share a scale.
+constexpr size_t kHalfBlock = kBlock / 2;
+
+// A reader gives the weights of one block of a panel, a vector of outputs at a time. `start_half`
+// comes before the inputs of each half.
 template <class T>
 class FloatReader {
  public:
   TOKENMILL_INLINE FloatReader(const Product<float>& product, size_t panel)
       : block_(product, panel, 0) {}
 
-  template <class Visit>
-  TOKENMILL_INLINE void read_block(const Visit& visit) {
-    TOKENMILL_UNROLL
-    for (size_t input = 0; input < kBlock; ++input) {
-      visit(input, [&](size_t vector) {
-        return load_floats<T>(block_.slice(input) + vector * kLanes * sizeof(T));
-      });
-    }
-    block_.advance();
+  TOKENMILL_INLINE void start_half(size_t /*input*/) {}
+  TOKENMILL_INLINE Floats weights(size_t input, size_t vector) const {
+    return load_floats<T>(block_.slice(input) + vector * kLanes * sizeof(T));
   }
+  TOKENMILL_INLINE void advance() { block_.advance(); }
 
  private:
   BlockWalker<kBlock, kPanelOutputs * sizeof(T)> block_;
@@ -40,28 +38,59 @@ class QuantisedReader {
   TOKENMILL_INLINE QuantisedReader(const Product<float>& product, size_t panel)
       : block_(product, panel, 0), has_zero_points_(product.format.has_zero_points) {}
 
-  template <class Visit>
-  TOKENMILL_INLINE void read_block(const Visit& visit) {
-    const Floats scales[] = {block_.scales(0), block_.scales(1)};
-    const Ints zero_points[] = {zero_points_of(0), zero_points_of(1)};
+  TOKENMILL_INLINE void start_half(size_t input) {
     TOKENMILL_UNROLL
-    for (size_t input = 0; input < kBlock; ++input) {
-      visit(input, [&](size_t vector) {
-        const auto codes = Ints(Words(block_.codes(input / 4, vector)) >> (input % 4 * 8) & 0xFF);
-        return to_floats(codes - zero_points[vector]) * scales[vector];
-      });
+    for (size_t vector = 0; vector < kPanelVectors; ++vector) {
+      const Ints distances = has_zero_points_ ? block_.zero_points(vector, input) : Ints{};
+      scales_[vector] = block_.scales(vector, input);
+      offsets_[vector] = to_floats(-(1 << (Bits - 1)) - distances) * scales_[vector];
     }
-    block_.advance();
   }
+  TOKENMILL_INLINE Floats weights(size_t input, size_t vector) const {
+    return multiply_add(to_floats(block_.code(input, vector)), scales_[vector], offsets_[vector]);
+  }
+  TOKENMILL_INLINE void advance() { block_.advance(); }
 
  private:
-  TOKENMILL_INLINE Ints zero_points_of(size_t vector) const {
-    return (has_zero_points_ ? block_.zero_points(vector) : Ints{}) + (1 << (Bits - 1));
-  }
-
   PackedBlock<Bits> block_;
   bool has_zero_points_;
+  Floats scales_[kPanelVectors] = {};
+  Floats offsets_[kPanelVectors] = {};  // the weight of code 0
 };
+
+// Calls visit(input) for each input of the readers' block, and moves them to the next.
+template <class Visit, class... Readers>
+TOKENMILL_INLINE void read_block(const Visit& visit, Readers&... readers) {
+  TOKENMILL_UNROLL
+  for (size_t input = 0; input < kBlock; ++input) {
+    if (input % kHalfBlock == 0) (readers.start_half(input), ...);
+    visit(input);
+  }
+  (readers.advance(), ...);
+}
+
+// With one token each sum waits for its last multiply-add, so two panels go at once: on narrow
+// vectors, one panel's two sums would leave the units idle half of the time.
+template <class... Readers>
+[[gnu::noinline, gnu::flatten]] void multiply_one_token(const Product<float>& product, float* out,
+                                                        Readers... readers) {
+  Floats sums[sizeof...(readers) * kPanelVectors] = {};
+  const float* const end = product.inputs + product.blocks * kBlock;
+  for (const float* row = product.inputs; row < end; row += kBlock) {
+    const auto add_input = [&](size_t input) {
+      const Floats factor = splat(row[input]);
+      Floats* sum = sums;
+      const auto add_panel = [&](const auto& reader) {
+        sum[0] = multiply_add(factor, reader.weights(input, 0), sum[0]);
+        sum[1] = multiply_add(factor, reader.weights(input, 1), sum[1]);
+        sum += kPanelVectors;
+      };
+      (add_panel(readers), ...);
+    };
+    read_block(add_input, readers...);
+  }
+  std::memcpy(out, sums, sizeof sums);
+}
 
 using Expanded = Floats[kExpandedInputs][kPanelVectors];
 
@@ -86,21 +115,15 @@ template <class Reader>
   const size_t stride = product.panels * kPanelOutputs;
   float* const sums = product.sums + panel * kPanelOutputs;
 
-  if (product.tokens == 1) {
-    FloatTile<1, kPanelVectors> tile;
-    for (const float* row = product.inputs; row < product.inputs + width; row += kBlock) {
-      reader.read_block([&](size_t input, const auto& column) { tile.add(&row, input, column); });
-    }
-    return tile.write(sums, stride);
-  }
   Expanded expanded;
   for (size_t first = 0; first < width; first += kExpandedInputs) {
     const size_t count = least(kExpandedInputs, width - first);
     for (size_t start = 0; start < count; start += kBlock) {
-      reader.read_block([&](size_t input, const auto& column) {
-        expanded[start + input][0] = column(0);
-        expanded[start + input][1] = column(1);
-      });
+      const auto expand = [&](size_t input) {
+        expanded[start + input][0] = reader.weights(input, 0);
+        expanded[start + input][1] = reader.weights(input, 1);
+      };
+      read_block(expand, reader);
     }
     for (size_t token = 0; token < product.tokens; token += kTileTokens) {
       with_constant<kTileTokens>(product.tokens - token, [&](auto tokens) {
@@ -111,20 +134,60 @@ template <class Reader>
   }
 }
 
-auto panel_kernel(const PanelFormat& format) -> void (*)(const Product<float>&, size_t) {
-  if (format.bits == 4) return multiply_panel<QuantisedReader<4>>;
-  if (format.bits == 8) return multiply_panel<QuantisedReader<8>>;
-  if (format.type == FloatType::kFloat16) return multiply_panel<FloatReader<Float16>>;
-  if (format.type == FloatType::kBFloat16) return multiply_panel<FloatReader<BFloat16>>;
-  return multiply_panel<FloatReader<float>>;
+template <class Reader>
+void multiply(const Product<float>& product) {
+  if (product.tokens > 1) {
+    std::memset(product.sums, 0, product.tokens * product.panels * kPanelOutputs * sizeof(float));
+    for (size_t panel = 0; panel < product.panels; ++panel) multiply_panel<Reader>(product, panel);
+    return;
+  }
+  constexpr size_t kPanels = kPanelOutputs < kBlock ? 2 : 1;
+  for (size_t panel = 0; panel < product.panels; panel += kPanels) {
+    float* sums = product.sums + panel * kPanelOutputs;
+    if constexpr (kPanels == 1) {
+      multiply_one_token(product, sums, Reader(product, panel));
+    } else {
+      multiply_one_token(product, sums, Reader(product, panel), Reader(product, panel + 1));
+    }
+  }
+}
+
+template <size_t Tokens, class T>
+[[gnu::noinline]] void add_ribbon_tile(const RibbonProduct& product, size_t first_token) {
+  const float* rows[Tokens];
+  TOKENMILL_UNROLL
+  for (size_t token = 0; token < Tokens; ++token) {
+    rows[token] = product.inputs + (first_token + token) * product.inputs_stride;
+  }
+  float* const sums = product.sums + first_token * product.sums_stride;
+  FloatTile<Tokens, kRibbon / kLanes> tile;
+  tile.read(sums, product.sums_stride);
+  const T* weights = reinterpret_cast<const T*>(product.weights);
+  for (size_t input = 0; input < product.width; ++input, weights += kRibbon) {
+    if constexpr (Tokens == 1) __builtin_prefetch(weights + 4 * kPrefetchBytes / sizeof(T));
+    tile.add(rows, input, [&](size_t vector) { return load_floats<T>(weights + vector * kLanes); });
+  }
+  tile.write(sums, product.sums_stride);
 }
 
 }  // namespace
 
 void multiply_floats(const Product<float>& product) {
-  std::memset(product.sums, 0, product.tokens * product.panels * kPanelOutputs * sizeof(float));
-  const auto kernel = panel_kernel(product.format);
-  for (size_t panel = 0; panel < product.panels; ++panel) kernel(product, panel);
+  const PanelFormat& format = product.format;
+  if (format.bits == 4) return multiply<QuantisedReader<4>>(product);
+  if (format.bits == 8) return multiply<QuantisedReader<8>>(product);
+  if (format.type == FloatType::kFloat16) return multiply<FloatReader<Float16>>(product);
+  if (format.type == FloatType::kBFloat16) return multiply<FloatReader<BFloat16>>(product);
+  multiply<FloatReader<float>>(product);
+}
+
+void add_ribbon(const RibbonProduct& product) {
+  for (size_t token = 0; token < product.tokens; token += kTileTokens) {
+    with_constant<kTileTokens>(product.tokens - token, [&](auto tokens) {
+      product.type == FloatType::kBFloat16 ? add_ribbon_tile<tokens, BFloat16>(product, token)
+                                           : add_ribbon_tile<tokens, float>(product, token);
+    });
+  }
 }
 
 }  // namespace tokenmill::cpu::TOKENMILL_ISA

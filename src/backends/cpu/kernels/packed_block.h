@@ -14,16 +14,13 @@ class BlockWalker {
  public:
   template <class Input>
   TOKENMILL_INLINE BlockWalker(const Product<Input>& product, size_t panel, size_t block)
-      : stream_bytes_(product.format.stream_bytes), scaling_bytes_(product.format.scaling_bytes) {
-    const size_t index = (product.first_panel + panel) * product.blocks + block;
-    run_ = product.weights + index * kRunBytes;
-    scaling_ = product.weights + kStreams * stream_bytes_ + index * scaling_bytes_;
-  }
+      : run_(product.weights +
+             ((product.first_panel + panel) * product.blocks + block) * kRunBytes),
+        stream_bytes_(product.format.stream_bytes) {}
 
   TOKENMILL_INLINE const std::byte* slice(size_t index) const {
     return run_ + index % kStreams * stream_bytes_ + index / kStreams * SliceBytes;
   }
-  TOKENMILL_INLINE const std::byte* scaling() const { return scaling_; }
 
   TOKENMILL_INLINE void advance() {
     TOKENMILL_UNROLL
@@ -33,18 +30,14 @@ class BlockWalker {
         __builtin_prefetch(slice(stream) + line + kPrefetchBytes);
       }
     }
-    __builtin_prefetch(scaling_ + kPrefetchBytes);
     run_ += kRunBytes;
-    scaling_ += scaling_bytes_;
   }
 
  private:
   static constexpr size_t kRunBytes = Slices / kStreams * SliceBytes;
 
   const std::byte* run_;
-  const std::byte* scaling_;
   size_t stream_bytes_;
-  size_t scaling_bytes_;
 };
 
 // A block of a quantised panel. `vector` is which of the panel's vectors of outputs.
@@ -53,7 +46,19 @@ class PackedBlock : public BlockWalker<Bits * kBlock / 32, kPanelVectors * sizeo
  public:
   template <class Input>
   TOKENMILL_INLINE PackedBlock(const Product<Input>& product, size_t panel, size_t block)
-      : PackedBlock::BlockWalker(product, panel, block), type_(product.format.type) {}
+      : PackedBlock::BlockWalker(product, panel, block),
+        scaling_bytes_(product.format.scaling_bytes),
+        groups_(product.weights + kStreams * product.format.stream_bytes +
+                (product.first_panel + panel) * product.format.groups * scaling_bytes_),
+        first_input_(block * kBlock),
+        group_shift_(product.format.group_shift),
+        type_(product.format.type) {}
+
+  TOKENMILL_INLINE void advance() {
+    PackedBlock::BlockWalker::advance();
+    __builtin_prefetch(scaling(0) + kPrefetchBytes);
+    first_input_ += kBlock;
+  }
 
   // The codes of inputs 4 * quad to 4 * quad + 3, a byte each.
   TOKENMILL_INLINE Ints codes(size_t quad, size_t vector) const {
@@ -61,20 +66,36 @@ class PackedBlock : public BlockWalker<Bits * kBlock / 32, kPanelVectors * sizeo
     return Ints(Bits == 4 ? words >> (quad % 2 * 4) & 0x0F0F0F0F : words);
   }
 
-  TOKENMILL_INLINE Floats scales(size_t vector) const {
-    if (type_ == FloatType::kFloat32) return load<Floats>(this->scaling() + vector * kLanes * 4);
-    const std::byte* first = this->scaling() + vector * kLanes * 2;
+  // One input's codes, a lane each.
+  TOKENMILL_INLINE Ints code(size_t input, size_t vector) const {
+    const size_t quad = input / 4;
+    const auto words = load<Words>(this->slice(quad * Bits / 8) + vector * sizeof(Words));
+    return Ints(words >> (input % 4 * 8 + (Bits == 4 ? quad % 2 * 4 : 0)) & ((1U << Bits) - 1));
+  }
+
+  // Of the group that has this input of the block.
+  TOKENMILL_INLINE Floats scales(size_t vector, size_t input = 0) const {
+    if (type_ == FloatType::kFloat32) return load<Floats>(scaling(input) + vector * kLanes * 4);
+    const std::byte* first = scaling(input) + vector * kLanes * 2;
     return type_ == FloatType::kBFloat16 ? load_floats<BFloat16>(first)
                                          : load_floats<Float16>(first);
   }
 
   // As distances from the middle code, for formats that have them.
-  TOKENMILL_INLINE Ints zero_points(size_t vector) const {
+  TOKENMILL_INLINE Ints zero_points(size_t vector, size_t input = 0) const {
     const size_t scales = kPanelOutputs * (type_ == FloatType::kFloat32 ? 4 : 2);
-    return load_int8(this->scaling() + scales + vector * kLanes);
+    return load_int8(scaling(input) + scales + vector * kLanes);
   }
 
  private:
+  TOKENMILL_INLINE const std::byte* scaling(size_t input) const {
+    return groups_ + ((first_input_ + input) >> group_shift_) * scaling_bytes_;
+  }
+
+  size_t scaling_bytes_;
+  const std::byte* groups_;
+  size_t first_input_;
+  int group_shift_;
   FloatType type_;
 };
 

@@ -110,6 +110,11 @@ TOKENMILL_INLINE Floats exponential(Floats x) {
   return Floats(~underflows & Ints(Words(series) + (Words(shifted) << 23)));
 }
 
+// cap * tanh(x / cap), within 3e-7 of the cap.
+TOKENMILL_INLINE Floats soft_cap(Floats x, float cap) {
+  return cap - 2 * cap / (exponential(x * (2 / cap)) + 1.0F);
+}
+
 // A vector of values stored as T.
 template <class T>
 TOKENMILL_INLINE Floats load_floats(const void* from) {

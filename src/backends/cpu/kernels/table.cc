@@ -9,10 +9,12 @@ extern const Kernels kKernels = {
     .tile_tokens = kTileTokens,
     .multiply_int8 = multiply_int8,
     .multiply_floats = multiply_floats,
+    .add_ribbon = add_ribbon,
     .attend = attend,
     .quantise = quantise,
     .normalise = normalise,
-    .gate = gate,
+    .activate = activate,
+    .scale_and_cap = scale_and_cap,
     .to_float16 = to_float16,
 };
 

@@ -1,0 +1,79 @@
+#pragma once
+
+#include <cstddef>
+#include <map>
+#include <span>
+#include <utility>
+#include <vector>
+
+#include "backends/cpu/kernels.h"
+#include "backends/cpu/packed_linear.h"
+#include "backends/cpu/rows.h"
+#include "backends/cpu/token_run.h"
+#include "base/team.h"
+
+namespace tokenmill::cpu {
+
+// A LowRank as ribbons, which are [input][kRibbon outputs].
+struct PackedUpdate {
+  Site site;
+  FloatType type;
+  size_t inputs;
+  size_t rank;
+  std::vector<std::byte> a;  // a ribbon for each kRibbon of the rank
+  std::vector<std::byte> b;  // a ribbon for each of the projection's that the site touches
+  std::vector<const std::byte*> b_ribbons;  // by the projection's ribbon; null outside the site
+};
+
+class PackedAdapter final : public LoadedAdapter {
+ public:
+  void add(const LowRank& update, const PackedLinear& target);
+  std::span<const PackedUpdate> updates_of(const PackedLinear& linear) const;
+
+ private:
+  std::map<std::pair<size_t, LinearRole>, std::vector<PackedUpdate>> updates_;
+};
+
+// The updates that a model brings itself.
+struct OwnUpdates {
+  PackedAdapter fixed;
+  PackedAdapter fallbacks;  // each gives way to an adapter that has its site
+};
+
+// The updates of one projection in one step, in which each sequence may have other adapters.
+class ActiveUpdates {
+ public:
+  ActiveUpdates(const Kernels& kernels, const OwnUpdates& own) : kernels_(kernels), own_(own) {}
+
+  void select(const PackedLinear& linear, std::span<const TokenRun> runs);
+  bool empty() const { return uses_.empty(); }
+
+  // Multiplies the projection's input by each A.
+  void reduce(Team& team, const Rows& x);
+  // Multiplies that by each B, and adds it to [token][strips * kBlock] sums.
+  void add_to(float* sums, size_t first_strip, size_t strips, size_t first_token,
+              size_t tokens) const;
+
+ private:
+  struct Use {
+    const PackedUpdate* update;
+    size_t first_token;
+    size_t tokens;
+    size_t first_reduced;  // where its [token][rank padded to kRibbon] values start
+  };
+
+  // One ribbon of an A, for a few of the tokens that use it.
+  struct Task {
+    size_t use;
+    size_t ribbon;
+    size_t first_token;  // within the use
+  };
+
+  const Kernels& kernels_;
+  const OwnUpdates& own_;
+  std::vector<Use> uses_;
+  std::vector<Task> tasks_;
+  std::vector<float> reduced_;
+};
+
+}  // namespace tokenmill::cpu

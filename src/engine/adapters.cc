@@ -1,0 +1,61 @@
+#include "engine/adapters.h"
+
+#include <utility>
+
+#include "base/error.h"
+#include "engine/scheduler.h"
+#include "formats/adapters.h"
+
+namespace tokenmill {
+namespace {
+
+Adapter read_adapter(const std::filesystem::path& path, const Model& model) {
+  const std::optional<AdapterTargets>& targets = model.adapter_targets();
+  if (std::filesystem::is_directory(path)) {
+    if (!targets) {
+      fail(
+          "a PEFT folder needs Tokenmill's own backend, and this model runs on ONNX Runtime, "
+          "which takes .onnx_adapter files");
+    }
+    return {{}, read_peft_folder(path, targets->shape, targets->layers)};
+  }
+  NamedTensors inputs = read_adapter_file(path);
+  if (!targets) return {std::move(inputs), {}};
+  return {{}, fill_slots(inputs, targets->slots, targets->shape)};
+}
+
+}  // namespace
+
+void Adapters::load(const std::filesystem::path& path, const std::string& name) {
+  AdapterPtr adapter;
+  try {
+    adapter = model_->scheduler().load_adapter(read_adapter(path, *model_));
+  } catch (const Error& error) {
+    fail("the adapter \"{}\" cannot be loaded from {}: {}", name, path.string(), error.what());
+  }
+  const std::scoped_lock lock(mutex_);
+  if (!adapters_.emplace(name, std::move(adapter)).second) {
+    fail("an adapter named \"{}\" is loaded already", name);
+  }
+}
+
+void Adapters::unload(const std::string& name) {
+  const std::scoped_lock lock(mutex_);
+  if (at(name).use_count() > 1) {
+    fail("the adapter \"{}\" is still in use: destroy the generators that activated it", name);
+  }
+  adapters_.erase(name);
+}
+
+AdapterPtr Adapters::find(const std::string& name) const {
+  const std::scoped_lock lock(mutex_);
+  return at(name);
+}
+
+const AdapterPtr& Adapters::at(const std::string& name) const {
+  const auto found = adapters_.find(name);
+  if (found == adapters_.end()) fail("no adapter named \"{}\" is loaded", name);
+  return found->second;
+}
+
+}  // namespace tokenmill

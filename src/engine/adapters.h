@@ -1,0 +1,35 @@
+#pragma once
+
+#include <filesystem>
+#include <map>
+#include <memory>
+#include <mutex>
+#include <string>
+
+#include "engine/model.h"
+#include "model/runner.h"
+
+namespace tokenmill {
+
+// GenAI's set of a model's adapters, by name. Any thread may use it.
+class Adapters {
+ public:
+  explicit Adapters(std::shared_ptr<const Model> model) : model_(std::move(model)) {}
+
+  // `path` is an .onnx_adapter file, or a folder that PEFT saved.
+  void load(const std::filesystem::path& path, const std::string& name);
+  // Fails while anything holds what `find` gave.
+  void unload(const std::string& name);
+  AdapterPtr find(const std::string& name) const;
+
+  const Model& model() const { return *model_; }
+
+ private:
+  const AdapterPtr& at(const std::string& name) const;
+
+  std::shared_ptr<const Model> model_;
+  mutable std::mutex mutex_;
+  std::map<std::string, AdapterPtr> adapters_;
+};
+
+}  // namespace tokenmill

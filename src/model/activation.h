@@ -1,0 +1,7 @@
+#pragma once
+
+namespace tokenmill {
+
+enum class Activation { kSilu, kTanhGelu, kGelu };
+
+}  // namespace tokenmill
