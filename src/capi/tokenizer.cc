@@ -6,7 +6,6 @@
 
 #include "capi/boundary.h"
 #include "capi/handles.h"
-#include "formats/config_files.h"
 
 using namespace tokenmill;
 using namespace tokenmill::capi;
@@ -25,7 +24,7 @@ OgaResult* OgaCreateTokenizerFromConfig(const OgaConfig* config, OgaTokenizer** 
 
 OgaResult* OgaCreateTokenizerFromPath(const char* path, OgaTokenizer** out) {
   return guarded({REQUIRED(path), REQUIRED(out)}, [&] {
-    *out = new OgaTokenizer{std::make_shared<ModelTokenizer>(load_config(path))};
+    *out = new OgaTokenizer{std::make_shared<ModelTokenizer>(load_tokenizer_config(path))};
   });
 }
 

@@ -9,6 +9,11 @@
 #include "base/error.h"
 #include "base/files.h"
 #include "base/json.h"
+#include "base/team.h"
+#include "formats/config_files.h"
+#include "formats/folder.h"
+#include "formats/hub_cache.h"
+#include "formats/token_roles.h"
 
 namespace tokenmill {
 namespace {
@@ -52,7 +57,32 @@ std::filesystem::path tokenizer_folder(const Config& config) {
 // As in GenAI, any other text is true.
 bool parse_flag(std::string_view text) { return text != "false" && text != "False" && text != "0"; }
 
+// Less than this many bytes or ids take about 0.2 ms, which is no longer than waking the pool, or
+// waiting for a model's turn on it to end.
+constexpr size_t kMinSharedWork = 16384;
+
+Team team_for(const Config& config, size_t rows, size_t work) {
+  if (work < kMinSharedWork) return Team(1);
+  return Team(std::min({config.decoder.session_options.threads(), rows, Team::kMaxSize}));
+}
+
 }  // namespace
+
+Config load_tokenizer_config(std::string_view folder_or_hub_name) {
+  Config config;
+  config.folder = std::filesystem::absolute(find_model_folder(folder_or_hub_name));
+  const auto has = [&](std::string_view name) {
+    return find_file(config.folder, name).has_value();
+  };
+  if (has("genai_config.json") || has("config.json") || !has("tokenizer.json")) {
+    return load_config(folder_or_hub_name);
+  }
+  const TokenRoles roles = read_token_roles(config.folder);
+  config.bos_token_id = roles.bos.value_or(-1);
+  config.pad_token_id = roles.pad.value_or(roles.eos.value_or(0));
+  if (roles.eos) config.eos_token_ids = {*roles.eos};
+  return config;
+}
 
 ModelTokenizer::ModelTokenizer(Config config)
     : config_(std::move(config)),
@@ -97,11 +127,19 @@ std::string ModelTokenizer::decode(std::span<const int32_t> tokens) const {
 
 Tensor ModelTokenizer::encode_batch(std::span<const std::string_view> texts) const {
   if (texts.empty()) fail("a batch needs at least one text to encode");
-  std::vector<std::vector<int32_t>> rows;
+  const bool add_special_tokens = options()->add_special_tokens;
+  size_t bytes = 0;
+  for (const std::string_view text : texts) bytes += text.size();
+  std::vector<std::vector<int32_t>> rows(texts.size());
+  team_for(config_, rows.size(), bytes).for_each(rows.size(), [&](size_t row, size_t) {
+    try {
+      rows[row] = tokenizer_->encode(texts[row], add_special_tokens);
+    } catch (const Error& error) {
+      fail("text {} of the batch: {}", row, error.what());
+    }
+  });
   size_t longest = 0;
-  for (const std::string_view text : texts) {
-    longest = std::max(longest, rows.emplace_back(encode(text)).size());
-  }
+  for (const std::vector<int32_t>& row : rows) longest = std::max(longest, row.size());
   Tensor batch(ElementType::kInt32, {std::ssize(rows), static_cast<int64_t>(longest)});
   const std::span<int32_t> tokens = batch.int32s();
   std::ranges::fill(tokens, config_.pad_token_id);
@@ -116,9 +154,10 @@ std::vector<std::string> ModelTokenizer::decode_batch(const Tensor& batch) const
   const std::vector<int64_t>& shape = batch.shape();
   if (shape.size() != 2) fail("a batch to decode needs 2 dimensions, not {}", shape.size());
   std::vector<std::string> texts(shape[0]);
-  for (size_t row = 0; row < texts.size(); ++row) {
-    texts[row] = decode(tokens.subspan(row * shape[1], shape[1]));
-  }
+  const bool skip_special_tokens = options()->skip_special_tokens;
+  team_for(config_, texts.size(), tokens.size()).for_each(texts.size(), [&](size_t row, size_t) {
+    texts[row] = tokenizer_->decode(tokens.subspan(row * shape[1], shape[1]), skip_special_tokens);
+  });
   return texts;
 }
 

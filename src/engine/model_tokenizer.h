@@ -18,6 +18,9 @@ namespace tokenmill {
 
 enum class MarkerToken { kToolCallBegin, kToolCallEnd, kReasoningBegin, kReasoningEnd };
 
+// A model's config or, for a folder that holds only a tokenizer, one with just its token ids.
+Config load_tokenizer_config(std::string_view folder_or_hub_name);
+
 // GenAI's tokenizer object: a model's vocabulary, token ids and chat template, and the options that
 // apply to them. Any thread may use it, while another changes the options.
 class ModelTokenizer {
@@ -47,7 +50,8 @@ class ModelTokenizer {
 
   std::vector<int32_t> encode(std::string_view text) const;
   std::string decode(std::span<const int32_t> tokens) const;
-  // A batch is int32 [rows, longest row], padded on the right.
+  // A batch is int32 [rows, longest row], padded on the right. A large one takes a turn on the
+  // thread pool.
   Tensor encode_batch(std::span<const std::string_view> texts) const;
   std::vector<std::string> decode_batch(const Tensor& batch) const;
 

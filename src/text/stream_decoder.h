@@ -5,6 +5,7 @@
 #include <string>
 
 #include "text/tokenizer.h"
+#include "text/tokenizer/decoder.h"
 
 namespace tokenmill {
 
@@ -16,10 +17,12 @@ class StreamDecoder {
 
   // The text that `id` completes, which may be none. It is valid until the next call.
   const std::string& decode(int32_t id, bool skip_special_tokens);
+  // U+FFFD for a character that the last tokens left unfinished, or else nothing.
+  const std::string& finish();
 
  private:
   std::shared_ptr<const Tokenizer> tokenizer_;
-  std::string unfinished_;
+  tokenizer::Decoder decoder_;
   std::string piece_;
 };
 

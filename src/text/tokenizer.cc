@@ -1,11 +1,46 @@
 #include "text/tokenizer.h"
 
+#include <mutex>
+#include <utility>
+
 #include "base/error.h"
 #include "text/tokenizer/added_tokens.h"
 #include "text/tokenizer/components.h"
+#include "text/tokenizer/decoder.h"
 #include "text/tokenizer/utf8.h"
+#include "text/tokenizer/word_cache.h"
 
 namespace tokenmill {
+namespace {
+
+using tokenizer::TextSink;
+using tokenizer::WordCache;
+
+// Each call to encode borrows a cache, so that none is locked for each word.
+class CachePool {
+ public:
+  std::unique_ptr<WordCache> take() {
+    const std::scoped_lock lock(mutex_);
+    if (idle_.empty()) return std::make_unique<WordCache>();
+    std::unique_ptr<WordCache> cache = std::move(idle_.back());
+    idle_.pop_back();
+    return cache;
+  }
+
+  void give_back(std::unique_ptr<WordCache> cache) {
+    const std::scoped_lock lock(mutex_);
+    if (idle_.size() < kMaxIdle) idle_.push_back(std::move(cache));
+  }
+
+ private:
+  // Bounds what a burst of threads leaves behind.
+  static constexpr size_t kMaxIdle = 32;
+
+  std::mutex mutex_;
+  std::vector<std::unique_ptr<WordCache>> idle_;
+};
+
+}  // namespace
 
 // The file's "truncation" and "padding" are left over from training. Neither GenAI nor transformers
 // applies them unasked, so they are not read.
@@ -15,26 +50,42 @@ struct Tokenizer::Pipeline {
         pre_tokenizers(tokenizer::read_pre_tokenizers(file["pre_tokenizer"])),
         model(tokenizer::read_model(file["model"])),
         frame(tokenizer::read_post_processors(file["post_processor"])),
-        decoder(tokenizer::read_decoder(file["decoder"])),
-        added_tokens(file["added_tokens"], model->vocabulary(), normalizers) {}
+        decoder(file["decoder"]),
+        added_tokens(file["added_tokens"], model->vocabulary(), normalizers) {
+    if (auto cuts = model->harmless_cuts()) pre_tokenizers.push_back(std::move(*cuts));
+  }
+
+  TextSink words_to_ids(WordCache& cache, std::vector<int32_t>& ids) const {
+    auto step = pre_tokenizers.rbegin();
+    TextSink sink = model->writing_to(ids);
+    // A word that the cache knows need not be respelled.
+    if (step != pre_tokenizers.rend() && step->spells_bytes)
+      sink = step++->feeding(std::move(sink));
+    sink = [&cache, &ids, uncached = std::move(sink)](std::string_view word, bool opens) {
+      cache.append(word, ids, [&] { uncached(word, opens); });
+    };
+    for (; step != pre_tokenizers.rend(); ++step) sink = step->feeding(std::move(sink));
+    return sink;
+  }
 
   void encode(std::string_view text, std::vector<int32_t>& ids) const {
-    tokenizer::TextSink to_words = model->writing_to(ids);
-    for (size_t i = pre_tokenizers.size(); i-- > 0;) {
-      to_words = pre_tokenizers[i]->feeding(std::move(to_words));
-    }
-    std::string buffer;
-    added_tokens.in_raw_text().split(text, ids, [&](std::string_view raw) {
-      added_tokens.in_normalized_text().split(normalized(normalizers, raw, buffer), ids, to_words);
+    std::unique_ptr<WordCache> cache = caches.take();
+    const TextSink to_ids = words_to_ids(*cache, ids);
+    tokenizer::NormalizerChain chain(normalizers);
+    added_tokens.in_raw_text().split(text, true, ids, [&](std::string_view raw, bool opens) {
+      const std::string_view normalized = chain.apply(raw);
+      added_tokens.in_normalized_text().split(normalized, opens && chain.kept_start(), ids, to_ids);
     });
+    caches.give_back(std::move(cache));
   }
 
   tokenizer::Normalizers normalizers;
   tokenizer::PreTokenizers pre_tokenizers;
   std::unique_ptr<const tokenizer::Model> model;
   tokenizer::Frame frame;
-  std::unique_ptr<const tokenizer::Decoder> decoder;
+  tokenizer::Decoder decoder;
   tokenizer::AddedTokens added_tokens;
+  mutable CachePool caches;
 };
 
 Tokenizer::Tokenizer(const std::filesystem::path& tokenizer_json) {
@@ -59,10 +110,10 @@ std::vector<int32_t> Tokenizer::encode(std::string_view text, bool add_special_t
 }
 
 std::string Tokenizer::decode(std::span<const int32_t> ids, bool skip_special_tokens) const {
-  std::string bytes;
-  for (const int32_t id : ids) append_bytes(id, skip_special_tokens, bytes);
+  tokenizer::Decoder decoder = new_decoder();
   std::string text;
-  if (!utf8::append_repaired(bytes, text).empty()) text += utf8::kReplacement;
+  for (const int32_t id : ids) append_text(id, skip_special_tokens, decoder, text);
+  decoder.finish(text);
   return text;
 }
 
@@ -71,13 +122,16 @@ std::optional<int32_t> Tokenizer::token_id(std::string_view spelling) const {
   return pipeline_->model->vocabulary().find(spelling);
 }
 
-void Tokenizer::append_bytes(int32_t id, bool skip_special_tokens, std::string& bytes) const {
+tokenizer::Decoder Tokenizer::new_decoder() const { return pipeline_->decoder; }
+
+void Tokenizer::append_text(int32_t id, bool skip_special_tokens, tokenizer::Decoder& decoder,
+                            std::string& text) const {
   const tokenizer::AddedToken* added = pipeline_->added_tokens.with_id(id);
-  if (added == nullptr) {
-    pipeline_->decoder->append(pipeline_->model->vocabulary().spelling(id), bytes);
-  } else if (!added->special || !skip_special_tokens) {
-    pipeline_->decoder->append(added->text, bytes);
-  }
+  if (added != nullptr && added->special && skip_special_tokens)
+    return decoder.skip_special_token();
+  const std::string_view spelling =
+      added != nullptr ? added->text : pipeline_->model->vocabulary().spelling(id);
+  if (!spelling.empty()) decoder.append(spelling, text);
 }
 
 }  // namespace tokenmill

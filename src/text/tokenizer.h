@@ -11,8 +11,11 @@
 
 namespace tokenmill {
 
-// Text to ids and back, as a tokenizer.json describes. It never changes, so one serves many
-// threads.
+namespace tokenizer {
+class Decoder;
+}
+
+// Text to ids and back, as a tokenizer.json describes. One serves many threads.
 class Tokenizer {
  public:
   explicit Tokenizer(const std::filesystem::path& tokenizer_json);
@@ -23,16 +26,20 @@ class Tokenizer {
   std::vector<int32_t> encode(std::string_view text, bool add_special_tokens) const;
 
   // Always valid UTF-8: a broken or unfinished character gives U+FFFD, and an unknown id nothing.
+  // A first token keeps its SentencePiece space, unless a skipped special token comes before it.
   std::string decode(std::span<const int32_t> ids, bool skip_special_tokens) const;
 
   // Takes the vocabulary's own spelling: "ĠHello", not " Hello".
   std::optional<int32_t> token_id(std::string_view spelling) const;
 
-  // Appends the bytes that a token stands for, which may begin or end inside a character.
-  void append_bytes(int32_t id, bool skip_special_tokens, std::string& bytes) const;
-
  private:
+  friend class StreamDecoder;
   struct Pipeline;
+
+  tokenizer::Decoder new_decoder() const;
+  void append_text(int32_t id, bool skip_special_tokens, tokenizer::Decoder& decoder,
+                   std::string& text) const;
+
   std::unique_ptr<const Pipeline> pipeline_;
 };
 

@@ -59,6 +59,13 @@ TEST_F(TokenizerHandle, DecodesOnlyMatricesOfInt32) {
   EXPECT_STREQ(tokenizer->DecodeBatch(*tokenizer->EncodeBatch(&empty, 1))->Get(0), "");
 }
 
+TEST_F(TokenizerHandle, ABatchNamesItsInvalidText) {
+  const std::string large(100'000, 'b');
+  const char* texts[] = {large.c_str(), "a", "ab\xFF"};
+  EXPECT_TRUE(throws_with("text 2 of the batch: the text is not valid UTF-8 at byte 2",
+                          [&] { tokenizer->EncodeBatch(texts, 3); }));
+}
+
 TEST_F(TokenizerHandle, AFailedUpdateChangesNothing) {
   const char* keys[] = {"skip_special_tokens", "colour"};
   const char* values[] = {"false", "red"};

@@ -31,6 +31,21 @@ std::string split(const std::string& pattern) {
   return R"({"type": "Split", "behavior": "Isolated", "pattern": {"Regex": ")" + pattern + "\"}}";
 }
 
+constexpr const char* kByteLevel = R"({"type": "ByteLevel", "add_prefix_space": false})";
+
+std::string replace(const std::string& from, const std::string& to) {
+  return R"({"type": "Replace", "pattern": {"String": ")" + from + R"("}, "content": ")" + to +
+         "\"}";
+}
+
+std::string precompiled(const std::string& base64) {
+  return R"({"type": "Precompiled", "precompiled_charsmap": ")" + base64 + "\"}";
+}
+
+std::string sequence(const std::string& key, const std::string& first, const std::string& second) {
+  return R"({"type": "Sequence", ")" + key + "\": [" + first + ", " + second + "]}";
+}
+
 std::string repeated(std::string_view unit, size_t count) {
   std::string text;
   while (count-- > 0) text += unit;
@@ -40,7 +55,7 @@ std::string repeated(std::string_view unit, size_t count) {
 std::string description(Fields fields = {}) {
   fields.insert({{"model", bpe(R"("dropout": null)")},
                  {"added_tokens", added("<end>")},
-                 {"pre_tokenizer", R"({"type": "ByteLevel", "add_prefix_space": false})"},
+                 {"pre_tokenizer", kByteLevel},
                  {"decoder", R"({"type": "ByteLevel"})"}});
   std::string text;
   for (const auto& [key, value] : fields) {
@@ -105,6 +120,44 @@ TEST(Tokenizer, TakesLongRuns) {
             Ids(kCount, kEnd));
 }
 
+TEST(Tokenizer, EveryModelTakesLongWords) {
+  const std::string word = repeated("aa", 100'000);
+  EXPECT_EQ(with("model", R"({"vocab": [["a", -2], ["aa", -3]]})")->encode(word, false),
+            Ids(100'000, 1));
+  const auto word_piece = with("model", R"({"vocab": {"a": 0, "aa": 1}, "unk_token": "a",
+      "continuing_subword_prefix": "", "max_input_chars_per_word": 1000000})");
+  EXPECT_EQ(word_piece->encode(word, false), Ids(100'000, 1));
+}
+
+TEST(Tokenizer, MoreWordsThanTheCacheHoldsStillGetTheirIds) {
+  std::string text;
+  Ids expected;
+  for (uint32_t word = 0; word < 24'000; ++word) {
+    text += ' ';
+    expected.push_back(kSpace);
+    for (int bit = 0; bit < 15; ++bit) {
+      text += word >> bit & 1 ? "ab" : "b";
+      expected.push_back(word >> bit & 1 ? kAB : kB);
+    }
+  }
+  const auto tokenizer = load(description());
+  EXPECT_EQ(tokenizer->encode(text, false), expected);
+  EXPECT_EQ(tokenizer->encode(text, false), expected);
+}
+
+TEST(Tokenizer, StepsCannotMultiplyATextWithoutEnd) {
+  const std::string step = replace("a", repeated("a", 64));
+  const auto tokenizer = load(description({{"normalizer", sequence("normalizers", step, step)},
+                                           {"decoder", sequence("decoders", step, step)}}));
+  EXPECT_TRUE(fails_with("more than 32 times", [&] { tokenizer->encode("aa", false); }));
+  EXPECT_TRUE(fails_with("more than 32 times", [&] { tokenizer->decode(Ids{kAA}, false); }));
+}
+
+TEST(Tokenizer, UnigramWithoutAnUnknownTokenNamesWhatItCannotSpell) {
+  const auto tokenizer = with("model", R"({"vocab": [["a", 0]]})");
+  EXPECT_TRUE(fails_with("cannot spell \"b\"", [&] { tokenizer->encode("aba", false); }));
+}
+
 TEST(Tokenizer, ARepeatedGroupGetsTheStackThatItNeeds) {
   EXPECT_EQ(with("pre_tokenizer", split("(a|b)+"))->encode(repeated("ab", 50'000), false),
             Ids(50'000, kAB));
@@ -133,25 +186,39 @@ TEST(Tokenizer, BadFieldsAreRefusedByName) {
   };
   const std::string many_steps = repeated(R"({"type": "NFC"},)", 64) + R"({"type": "NFC"})";
   const std::array<std::string, 3> cases[] = {
-      {"normalizer", R"({"type": "NFKC"})", R"(normalizer "NFKC" is not supported)"},
-      {"normalizer", R"({"type": "Sequence", "normalizers": [)" + many_steps + "]}", "64 steps"},
-      {"pre_tokenizer", R"({"type": "Metaspace"})", R"(pre-tokenizer "Metaspace" is not)"},
+      {"normalizer", R"({"type": "NFX"})", R"(normalizer "NFX" is not supported)"},
+      {"normalizer", replace("a", repeated("b", 65)), "where at most 64 bytes should be"},
+      {"normalizer", precompiled("AA*A"), "damaged: byte 2 is not base64"},
+      {"normalizer", precompiled("AA=="), "it has 1 bytes, and claims 0 for its trie"},
+      {"normalizer", precompiled("CAAAAAAAAAA="), "it has 8 bytes, and claims 8 for its trie"},
+      {"normalizer", precompiled("BAAAAAAAAAD/"), "its text is not UTF-8"},
+      {"normalizer", precompiled("CAAAAAAAAAABBQAA"), "no replacement starts at byte 0"},
+      {"normalizer", precompiled("CAAAAAAAAAABBQAB"), "a key leads out of the trie"},
+      {"normalizer", sequence("normalizers", many_steps, R"({"type": "NFD"})"), "64 steps"},
+      {"pre_tokenizer", R"({"type": "UnicodeScripts"})",
+       R"(pre-tokenizer "UnicodeScripts" is not)"},
+      {"pre_tokenizer", R"({"type": "Metaspace", "replacement": ""})", "where one character"},
+      {"pre_tokenizer", R"({"type": "FixedLength", "length": 0})", "a length of at least 1"},
+      {"pre_tokenizer", sequence("pretokenizers", kByteLevel, kByteLevel), "more than one"},
       {"pre_tokenizer", R"({"type": "Digits"})", R"("individual_digits" is missing)"},
       {"pre_tokenizer", split("(a"), R"("(a" is not valid: missing closing parenthesis)"},
       {"pre_tokenizer", split("a(?m:.)"), R"("(?m" is not supported, at byte 1)"},
-      {"pre_tokenizer", split("[[:alpha:]]"), R"("[:" is not supported)"},
+      {"pre_tokenizer", split("[[:alfa:]]"), R"("[:" is not supported)"},
       {"pre_tokenizer", split(R"(a\\K)"), R"("\K" is not supported)"},
       {"pre_tokenizer", split(R"(\\xE9)"), R"("\xE9" is not supported)"},
       {"pre_tokenizer", split(R"(\\p{L)"), R"("\p{" is not supported)"},
-      {"post_processor", R"({"type": "BertProcessing"})", R"("BertProcessing" is not)"},
+      {"post_processor", R"({"type": "Framing"})", R"(post-processor "Framing" is not)"},
+      {"post_processor", R"({"type": "BertProcessing", "cls": ["a"]})", "at least 2 items"},
       {"post_processor", R"({"type": "TemplateProcessing", "single": []})", "one \"Sequence\""},
-      {"decoder", R"({"type": "WordPiece"})", R"(decoder "WordPiece" is not)"},
-      {"decoder", "null", "null where one decoder should be"},
+      {"decoder", R"({"type": "Morse"})", R"(decoder "Morse" is not)"},
+      {"decoder", sequence("decoders", kByteLevel, replace("ab", "")), "cannot be streamed"},
+      {"decoder", sequence("decoders", R"({"type": "ByteFallback"})", kByteLevel), "more than one"},
       {"added_tokens", added(repeated("€", 400)), "€... where a token of at most 1024 bytes"},
-      {"model", R"({"type": "Unigram"})", R"(model "Unigram" is not)"},
+      {"model", R"({"type": "Bigram"})", R"(model "Bigram" is not)"},
+      {"model", R"({"vocab": [["a", 0]], "unk_id": 1})", "where an id in the vocabulary should be"},
+      {"model", R"({"vocab": [["a"]]})", R"(["a"] where an array of at least 2 items)"},
+      {"model", R"({"vocab": [[")" + repeated("a", 1025) + R"(", 0]]})", "a token has 1025 bytes"},
       {"model", bpe(R"("dropout": 0.1)"), R"("dropout" is not)"},
-      {"model", bpe(R"("byte_fallback": true)"), R"("byte_fallback" is not)"},
-      {"model", bpe(R"("end_of_word_suffix": "</w>")"), R"("end_of_word_suffix" is not)"},
       {"model", model(""), "the vocabulary is empty"},
       {"model", model(R"("a": -1)"), R"("a" has -1 where a token id should be)"},
       {"model", model(R"("a": 4294967296)"), "a token id of at most"},
@@ -176,6 +243,14 @@ std::vector<std::string> pieces(const Ids& ids, bool skip_special_tokens) {
 TEST(StreamDecoder, WaitsForAWholeCharacter) {
   EXPECT_EQ(pieces({kA, kEuro1, kEuro2, kEnd, kEuro3}, true),
             (std::vector<std::string>{"a", "", "", "", "€"}));
+}
+
+TEST(StreamDecoder, FinishesWithWhatIsLeftOfACharacter) {
+  StreamDecoder stream(load(description()));
+  EXPECT_EQ(stream.decode(kEuro1, true), "");
+  EXPECT_EQ(stream.decode(kEuro2, true), "");
+  EXPECT_EQ(stream.finish(), "\uFFFD");
+  EXPECT_EQ(stream.finish(), "");
 }
 
 TEST(StreamDecoder, KeepsTheTokenAfterABrokenCharacter) {

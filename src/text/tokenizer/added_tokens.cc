@@ -1,9 +1,10 @@
 #include "text/tokenizer/added_tokens.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "base/error.h"
-#include "text/tokenizer/regex.h"
+#include "text/tokenizer/characters.h"
 #include "text/tokenizer/utf8.h"
 
 namespace tokenmill::tokenizer {
@@ -13,33 +14,9 @@ namespace {
 constexpr size_t kMaxAddedTokenBytes = 1024;
 constexpr size_t kMaxTotalBytes = size_t{4} << 20;
 
-// Unicode's White_Space property.
-bool is_space(char32_t code) {
-  constexpr std::u32string_view kSingles = U" \x85\xA0\u1680\u2028\u2029\u202F\u205F\u3000";
-  return (code >= '\t' && code <= '\r') || (code >= 0x2000 && code <= 0x200A) ||
-         kSingles.find(code) != std::u32string_view::npos;
-}
-
-size_t skip_spaces(std::string_view text, size_t position) {
-  while (position < text.size() && is_space(utf8::at(text, position).code)) {
-    position += utf8::at(text, position).size;
-  }
-  return position;
-}
-
-std::string_view without_trailing_spaces(std::string_view text) {
-  while (!text.empty() && is_space(utf8::before(text, text.size()).code)) {
-    text.remove_suffix(utf8::before(text, text.size()).size);
-  }
-  return text;
-}
-
 bool touches_word(std::string_view text, size_t begin, size_t end) {
-  static const Regex word_character(R"([\w\u200C\u200D])");
-  std::string neighbours;
-  if (begin > 0) utf8::append(utf8::before(text, begin).code, neighbours);
-  if (end < text.size()) utf8::append(utf8::at(text, end).code, neighbours);
-  return Matcher(word_character).first(neighbours).has_value();
+  return (begin > 0 && is_in(kWord, utf8::before(text, begin).code)) ||
+         (end < text.size() && is_in(kWord, utf8::at(text, end).code));
 }
 
 size_t total_bytes(const std::vector<const AddedToken*>& tokens) {
@@ -58,7 +35,7 @@ TokenFinder::TokenFinder(const std::vector<const AddedToken*>& tokens)
   for (const AddedToken* token : tokens) {
     int32_t node = 0;
     for (const unsigned char byte : token->text) {
-      if (node == 0) is_first_byte_[byte] = true;
+      if (node == 0 && !std::exchange(is_first_byte_[byte], true)) first_bytes_ += token->text[0];
       int32_t& child = children_.insert(node, byte);
       if (child == 0) {
         child = static_cast<int32_t>(ends_here_.size());
@@ -68,6 +45,13 @@ TokenFinder::TokenFinder(const std::vector<const AddedToken*>& tokens)
     }
     ends_here_[node] = token;
   }
+}
+
+size_t TokenFinder::next_candidate(std::string_view text, size_t from) const {
+  if (first_bytes_.empty()) return text.size();
+  if (first_bytes_.size() == 1) return text.find(first_bytes_[0], from);  // Often just "<".
+  while (from < text.size() && !is_first_byte_[static_cast<unsigned char>(text[from])]) ++from;
+  return from;
 }
 
 const AddedToken* TokenFinder::longest_at_start(std::string_view text) const {
@@ -81,15 +65,14 @@ const AddedToken* TokenFinder::longest_at_start(std::string_view text) const {
   return longest;
 }
 
-void TokenFinder::split(std::string_view text, std::vector<int32_t>& ids,
+void TokenFinder::split(std::string_view text, bool opens, std::vector<int32_t>& ids,
                         const TextSink& between) const {
   size_t done = 0;
   // As in Hugging Face, the search goes on inside the whitespace that a token swallows. This keeps
   // tokens found there from each measuring it again.
   size_t spaces_end = 0;
-  for (size_t i = 0; i < text.size();) {
-    const bool may_start = is_first_byte_[static_cast<unsigned char>(text[i])];
-    const AddedToken* token = may_start ? longest_at_start(text.substr(i)) : nullptr;
+  for (size_t i = 0; (i = next_candidate(text, i)) < text.size();) {
+    const AddedToken* token = longest_at_start(text.substr(i));
     if (token == nullptr) {
       ++i;
       continue;
@@ -97,16 +80,16 @@ void TokenFinder::split(std::string_view text, std::vector<int32_t>& ids,
     const size_t begin = i;
     i += token->text.size();
     if (token->single_word && touches_word(text, begin, i)) continue;
-    if (token->strips_right) spaces_end = skip_spaces(text, std::max(i, spaces_end));
+    if (token->strips_right) spaces_end = end_of_run(kSpace, text, std::max(i, spaces_end));
     const size_t end = token->strips_right ? spaces_end : i;
     if (token->strips_left && end <= done) continue;
     std::string_view gap = text.substr(done, std::max(begin, done) - done);
     if (token->strips_left) gap = without_trailing_spaces(gap);
-    if (!gap.empty()) between(gap);
+    if (!gap.empty()) between(gap, opens && done == 0);
     ids.push_back(token->id);
     done = end;
   }
-  if (done < text.size()) between(text.substr(done));
+  if (done < text.size()) between(text.substr(done), opens && done == 0);
 }
 
 AddedTokens::AddedTokens(const Field& list, const Vocabulary& vocabulary,
@@ -114,7 +97,7 @@ AddedTokens::AddedTokens(const Field& list, const Vocabulary& vocabulary,
   if (list.is_null()) return;
   // Hugging Face numbers new tokens in order from the vocabulary's size, whatever ids they claim.
   auto next_id = static_cast<int32_t>(vocabulary.token_count());
-  std::string buffer;
+  NormalizerChain chain(normalizers);
   list.for_each_item([&](const Field& item) {
     const std::string_view content = item["content"].string();
     if (content.empty()) return;
@@ -128,7 +111,7 @@ AddedTokens::AddedTokens(const Field& list, const Vocabulary& vocabulary,
     ids_.emplace(content, *id);
     tokens_[*id] = {
         .id = *id,
-        .text = std::string(is_normalized ? normalized(normalizers, content, buffer) : content),
+        .text = std::string(is_normalized ? chain.apply(content) : content),
         .special = item["special"].boolean(),
         .normalized = is_normalized,
         .single_word = item["single_word"].boolean(),

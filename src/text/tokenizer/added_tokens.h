@@ -32,14 +32,17 @@ class TokenFinder {
   explicit TokenFinder(const std::vector<const AddedToken*>& tokens = {});
 
   // Appends the ids of the tokens in `text`, and passes on what lies between them, all in order.
-  void split(std::string_view text, std::vector<int32_t>& ids, const TextSink& between) const;
+  void split(std::string_view text, bool opens, std::vector<int32_t>& ids,
+             const TextSink& between) const;
 
  private:
+  size_t next_candidate(std::string_view text, size_t from) const;
   const AddedToken* longest_at_start(std::string_view text) const;
 
   // A trie, whose root is node 0.
   PairMap<int32_t> children_;                 // By node and byte.
   std::vector<const AddedToken*> ends_here_;  // By node.
+  std::string first_bytes_;
   std::array<bool, 256> is_first_byte_{};
 };
 

@@ -1,95 +1,14 @@
-#include "text/tokenizer/bpe.h"
-
 #include <algorithm>
 #include <array>
-#include <atomic>
-#include <limits>
+#include <utility>
 
 #include "base/error.h"
-#include "text/tokenizer/pair_map.h"
+#include "text/tokenizer/components.h"
+#include "text/tokenizer/merger.h"
 #include "text/tokenizer/utf8.h"
 
 namespace tokenmill::tokenizer {
 namespace {
-
-constexpr uint32_t kNone = std::numeric_limits<uint32_t>::max();
-
-struct Merge {
-  uint32_t rank = kNone;
-  int32_t id = 0;
-};
-
-// Merges one word after another, each in O(n log n), in memory that it keeps between them.
-class Merger {
- public:
-  explicit Merger(const PairMap<Merge>& merges) : merges_(&merges) {}
-
-  void append(int32_t id) {
-    const auto position = static_cast<uint32_t>(symbols_.size());
-    if (position == kNone) fail("a word has more than {} characters", kNone);
-    symbols_.push_back({.id = id, .previous = position - 1, .next = position + 1, .merge = {}});
-  }
-
-  // Appends the word's tokens to `ids`, and starts a new word.
-  void finish(std::vector<int32_t>& ids) {
-    for (uint32_t i = 0; i < symbols_.size(); ++i) offer(i);
-    while (!queue_.empty()) {
-      std::ranges::pop_heap(queue_, std::greater());
-      const uint64_t entry = queue_.back();
-      queue_.pop_back();
-      const auto position = static_cast<uint32_t>(entry);
-      // Otherwise one of the two has since been merged with its other neighbour.
-      if (symbols_[position].merge.rank == entry >> 32) merge(position);
-    }
-    for (uint32_t i = 0; i < symbols_.size(); i = symbols_[i].next) ids.push_back(symbols_[i].id);
-    symbols_.clear();
-  }
-
- private:
-  // A linked list. The links of its two ends are out of range.
-  struct Symbol {
-    int32_t id;
-    uint32_t previous;
-    uint32_t next;
-    Merge merge;  // With the next one.
-  };
-
-  void offer(uint32_t position) {
-    Symbol& left = symbols_[position];
-    left.merge =
-        left.next < symbols_.size() ? merges_->get(left.id, symbols_[left.next].id) : Merge{};
-    if (left.merge.rank == kNone) return;
-    queue_.push_back(uint64_t{left.merge.rank} << 32 | position);
-    std::ranges::push_heap(queue_, std::greater());
-  }
-
-  void merge(uint32_t position) {
-    Symbol& left = symbols_[position];
-    Symbol& right = symbols_[left.next];
-    left.id = left.merge.id;
-    left.next = right.next;
-    right.merge = {};
-    if (left.next < symbols_.size()) symbols_[left.next].previous = position;
-    if (left.previous < symbols_.size()) offer(left.previous);
-    offer(position);
-  }
-
-  const PairMap<Merge>* merges_;
-  std::vector<Symbol> symbols_;
-  std::vector<uint64_t> queue_;  // A heap of rank << 32 | position.
-};
-
-void refuse_unsupported_options(const Field& field) {
-  if (const Field dropout = field["dropout"]; !dropout.is_null() && dropout.number() != 0) {
-    fail("BPE with \"dropout\" is not supported");
-  }
-  if (field["byte_fallback"].boolean_or(false)) fail("BPE with \"byte_fallback\" is not supported");
-  for (const std::string_view key : {"continuing_subword_prefix", "end_of_word_suffix"}) {
-    if (!field[key].is_null() && !field[key].string().empty()) {
-      fail("BPE with \"{}\" is not supported", key);
-    }
-  }
-}
 
 // A merge is written as ["a", "b"], or in older files as "a b".
 std::array<std::string_view, 2> halves_of(const Field& merge) {
@@ -100,46 +19,69 @@ std::array<std::string_view, 2> halves_of(const Field& merge) {
   return {text.substr(0, space), text.substr(space + 1)};
 }
 
+size_t pair_index(unsigned char left, unsigned char right) { return left << 8 | right; }
+
 class Bpe final : public Model {
  public:
   explicit Bpe(const Field& field)
       : vocabulary_(field["vocab"]),
         merges_(field["merges"].item_count()),
+        prefix_(field["continuing_subword_prefix"].string_or("")),
+        suffix_(field["end_of_word_suffix"].string_or("")),
         ignore_merges_(field["ignore_merges"].boolean_or(false)),
-        fuse_unknown_(field["fuse_unk"].boolean_or(false)),
-        merges_whole_(vocabulary_.id_count()) {
-    read_merges(field["merges"]);
+        fuse_unknown_(field["fuse_unk"].boolean_or(false)) {
+    if (const Field dropout = field["dropout"]; !dropout.is_null() && dropout.number() != 0) {
+      fail("BPE with \"dropout\" is not supported");
+    }
+    if (field["byte_fallback"].boolean_or(false)) byte_tokens_ = ByteTokens(vocabulary_);
     if (const Field unknown = field["unk_token"]; !unknown.is_null()) unknown_ = unknown.string();
     for (char32_t code = 0; code < character_ids_.size(); ++code) {
       std::string character;
       utf8::append(code, character);
       character_ids_[code] = vocabulary_.find(character);
     }
+    can_cut_ = prefix_.empty() && suffix_.empty() && !ignore_merges_ && spells_every_character();
+    read_merges(field["merges"]);
   }
 
   const Vocabulary& vocabulary() const override { return vocabulary_; }
 
   TextSink writing_to(std::vector<int32_t>& ids) const override {
-    return [this, &ids, merger = Merger(merges_)](std::string_view word) mutable {
-      const std::optional<int32_t> whole = vocabulary_.find(word);
-      if (whole && (ignore_merges_ || merges_whole_[*whole].load(std::memory_order_relaxed))) {
-        ids.push_back(*whole);
-        return;
+    return [this, &ids, merger = Merger(merges_), characters = std::vector<int32_t>()](
+               std::string_view word, bool) mutable {
+      if (const auto whole = ignore_merges_ ? vocabulary_.find(word) : std::nullopt) {
+        return ids.push_back(*whole);
       }
-      const size_t start = ids.size();
-      append_characters(word, merger);
-      merger.finish(ids);
-      if (ids.size() == start + 1 && ids.back() == whole) {
-        merges_whole_[*whole].store(true, std::memory_order_relaxed);
-      }
+      characters.clear();
+      append_characters(word, characters);
+      merger.merge(characters, ids);
     };
   }
 
+  // A SentencePiece model takes a whole text as one word, which no cache would ever see twice. But
+  // where no merge joins the two bytes at a place, each side merges as it would alone.
+  std::optional<PreTokenizer> harmless_cuts() const override {
+    if (!can_cut_) return std::nullopt;
+    return PreTokenizer{[this](TextSink next) -> TextSink {
+      return [this, next = std::move(next)](std::string_view text, bool opens) {
+        for (size_t start = 0, end = 0; start < text.size(); start = end) {
+          for (end = start + 1; end < text.size(); ++end) {
+            if (!joined_[pair_index(text[end - 1], text[end])]) break;
+          }
+          next({text.data() + start, end - start}, opens && start == 0);
+        }
+      };
+    }};
+  }
+
  private:
-  int32_t required_id(std::string_view spelling, std::string_view user) const {
-    const std::optional<int32_t> id = vocabulary_.find(spelling);
-    if (!id) fail("{} needs the token \"{}\", which the vocabulary lacks", user, spelling);
-    return *id;
+  // Unknown characters are dropped or fused, which could reach across a cut.
+  bool spells_every_character() const {
+    for (unsigned char byte = 0; byte <= 0xF4; ++byte) {
+      const bool is_needed = byte < 0x80 ? !character_ids_[byte] : byte != 0xC0 && byte != 0xC1;
+      if (is_needed && !byte_tokens_.has(byte)) return false;
+    }
+    return true;
   }
 
   void read_merges(const Field& merges) {
@@ -148,50 +90,69 @@ class Bpe final : public Model {
     merges.for_each_item([&](const Field& merge) {
       if (merge.is_string() && merge.string().starts_with("#version")) return;
       const auto [left, right] = halves_of(merge);
-      joined.assign(left).append(right);
-      const int32_t left_id = required_id(left, "a merge");
-      const int32_t right_id = required_id(right, "a merge");
-      merges_.insert(left_id, right_id) = {rank++, required_id(joined, "a merge")};
+      joined.assign(left).append(right.substr(std::min(prefix_.size(), right.size())));
+      const int32_t left_id = vocabulary_.required(left, "a merge");
+      const int32_t right_id = vocabulary_.required(right, "a merge");
+      merges_.insert(left_id, right_id) = {rank++, vocabulary_.required(joined, "a merge")};
+      if (can_cut_) note_junction(left, right);
     });
+    for (size_t i = 0; i < joined_.size(); ++i) joined_[i] |= utf8::is_continuation(char(i));
+  }
+
+  void note_junction(std::string_view left, std::string_view right) {
+    // A byte token's spelling says nothing of the text that it stands for.
+    if (ByteTokens::byte_of(left) || ByteTokens::byte_of(right)) can_cut_ = false;
+    if (!left.empty() && !right.empty()) joined_[pair_index(left.back(), right.front())] = true;
   }
 
   // Without an unknown token, a character that the vocabulary lacks is dropped, as in Hugging Face.
   // SmolLM2 loses some control characters this way.
-  void append_characters(std::string_view word, Merger& merger) const {
-    bool after_unknown = false;
+  void append_characters(std::string_view word, std::vector<int32_t>& ids) const {
+    const bool has_affixes = !prefix_.empty() || !suffix_.empty();
+    std::string buffer;
+    bool owes_unknown = false;
+    const auto settle = [&] {
+      if (std::exchange(owes_unknown, false)) {
+        ids.push_back(vocabulary_.required(*unknown_, "\"unk_token\""));
+      }
+    };
     for (size_t i = 0; i < word.size();) {
       const auto [code, size] = utf8::at(word, i);
-      const std::optional<int32_t> id = code < character_ids_.size()
-                                            ? character_ids_[code]
-                                            : vocabulary_.find(word.substr(i, size));
-      if (id) {
-        merger.append(*id);
-      } else if (unknown_ && !(fuse_unknown_ && after_unknown)) {
-        merger.append(required_id(*unknown_, "\"unk_token\""));
+      std::string_view spelling(word.data() + i, size);
+      if (has_affixes) {
+        buffer.assign(i > 0 ? prefix_ : "").append(spelling);
+        spelling = buffer.append(i + size == word.size() ? suffix_ : "");
       }
-      after_unknown = !id;
+      const bool is_listed = !has_affixes && code < character_ids_.size();
+      if (const auto id = is_listed ? character_ids_[code] : vocabulary_.find(spelling)) {
+        settle();
+        ids.push_back(*id);
+      } else if (!byte_tokens_.append(spelling, ids) && unknown_) {
+        if (!fuse_unknown_) settle();
+        owes_unknown = true;
+      }
       i += size;
     }
+    settle();
   }
 
   Vocabulary vocabulary_;
   PairMap<Merge> merges_;
+  std::string prefix_;  // Of each character but a word's first.
+  std::string suffix_;  // Of a word's last character.
   bool ignore_merges_;
   bool fuse_unknown_;
+  ByteTokens byte_tokens_;
   // A spelling, since files may name one that is not in the vocabulary and never need it.
   std::optional<std::string> unknown_;
   // Covers the byte-level alphabet.
   std::array<std::optional<int32_t>, 0x180> character_ids_;
-  // By id: whether the token's spelling has been seen to merge into the token itself, which not
-  // every one does. Most words then take a single look-up, at no cost to loading.
-  mutable std::vector<std::atomic<bool>> merges_whole_;
+  bool can_cut_ = false;
+  std::array<bool, 1 << 16> joined_{};  // By pair_index: whether a token may span the two bytes.
 };
 
 }  // namespace
 
-std::unique_ptr<const Model> read_bpe(const Field& field) {
-  refuse_unsupported_options(field);
-  return std::make_unique<Bpe>(field);
-}
+std::unique_ptr<const Model> read_bpe(const Field& field) { return std::make_unique<Bpe>(field); }
 
 }  // namespace tokenmill::tokenizer

@@ -44,6 +44,14 @@ Field Field::operator[](std::string_view key) const {
   return {std::bit_cast<Handle>(member), key};
 }
 
+Field Field::item(size_t index) const {
+  dom::element found;
+  if (as<dom::array>("an array").at(index).get(found)) {
+    fail_expecting(formatted("an array of at least {} items", index + 1));
+  }
+  return {std::bit_cast<Handle>(found), name_};
+}
+
 bool Field::is_null() const {
   return handle_ == Handle{} || std::bit_cast<dom::element>(handle_).is_null();
 }
@@ -52,9 +60,19 @@ bool Field::is_string() const {
   return !is_null() && std::bit_cast<dom::element>(handle_).is_string();
 }
 
+bool Field::is_array() const {
+  return !is_null() && std::bit_cast<dom::element>(handle_).is_array();
+}
+
 std::string_view Field::string() const { return as<std::string_view>("a string"); }
 bool Field::boolean() const { return as<bool>("true or false"); }
 double Field::number() const { return as<double>("a number"); }
+size_t Field::count() const { return as<uint64_t>("a count"); }
+
+std::string_view Field::character() const {
+  if (!utf8::is_one_character(string())) fail_expecting("one character");
+  return string();
+}
 
 int32_t Field::token_id() const {
   const auto id = as<uint64_t>("a token id");

@@ -20,13 +20,20 @@ class Field {
 
   // A member that is absent counts as null.
   Field operator[](std::string_view key) const;
+  Field item(size_t index) const;
   bool is_null() const;
   bool is_string() const;
+  bool is_array() const;
 
   std::string_view string() const;
+  std::string_view string_or(std::string_view fallback) const {
+    return is_null() ? fallback : string();
+  }
+  std::string_view character() const;
   bool boolean() const;
   bool boolean_or(bool fallback) const { return is_null() ? fallback : boolean(); }
   double number() const;
+  size_t count() const;
   int32_t token_id() const;
   std::array<std::string_view, 2> string_pair() const;
 

@@ -1,10 +1,12 @@
 #include "text/tokenizer/oniguruma.h"
 
 #include <algorithm>
+#include <optional>
 #include <utility>
 #include <vector>
 
 #include "base/error.h"
+#include "text/tokenizer/regex.h"
 #include "text/tokenizer/utf8.h"
 
 namespace tokenmill::tokenizer {
@@ -20,11 +22,35 @@ constexpr std::pair<char, std::string_view> kRewrittenEscapes[] = {
     {'H', R"(\P{AHex})"},
     {'v', R"(\x0B)"},
 };
-constexpr std::string_view kSharedEscapes = "AzZdDafnrte";
+constexpr std::string_view kSharedEscapes = "AzZGRdDafnrte";
 
 constexpr std::string_view kWordCharacters = R"(\p{Alphabetic}\p{M}\p{Nd}\p{Pc})";
 // Oniguruma's \w has these too, but only outside brackets.
 constexpr std::string_view kLatin1Numbers = "²³¹¼½¾";
+
+// Names for \p{...} that PCRE2 lacks, in lower case, and their members. Most are POSIX's too.
+constexpr std::pair<std::string_view, std::string_view> kNamedClasses[] = {
+    {"alnum", R"(\p{Alphabetic}\p{Nd})"},
+    {"alpha", R"(\p{Alphabetic})"},
+    {"ascii", R"(\x00-\x7F)"},
+    {"blank", R"(\p{Zs}\t)"},
+    {"cntrl", R"(\p{Cc})"},
+    {"digit", R"(\p{Nd})"},
+    {"graph", R"([^\p{White_Space}\p{Cc}\p{Cn}])"},
+    {"letter", R"(\p{L})"},
+    {"lower", R"(\p{Lowercase})"},
+    {"mark", R"(\p{M})"},
+    {"number", R"(\p{N})"},
+    {"print", R"([^\p{White_Space}\p{Cc}\p{Cn}]\p{Zs})"},
+    {"punct", R"(\p{P})"},
+    {"punctuation", R"(\p{P})"},
+    {"separator", R"(\p{Z})"},
+    {"space", R"(\p{White_Space})"},
+    {"symbol", R"(\p{S})"},
+    {"upper", R"(\p{Uppercase})"},
+    {"word", kWordCharacters},
+    {"xdigit", R"(\p{AHex})"},
+};
 
 constexpr std::string_view kSharedGroups[] = {
     "(?:", "(?i:", "(?-i:", "(?=", "(?!", "(?<=", "(?<!", "(?>"};
@@ -33,6 +59,18 @@ bool is_among(char c, std::string_view set) { return set.find(c) != std::string_
 
 bool is_alphanumeric(char c) {
   return (c >= '0' && c <= '9') || (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z');
+}
+
+std::optional<std::string_view> members_of(std::string_view name) {
+  const auto lower = [](char c) { return c | ('a' - 'A'); };
+  for (const auto& [known, members] : kNamedClasses) {
+    if (std::ranges::equal(name, known, {}, lower)) return members;
+  }
+  return std::nullopt;
+}
+
+std::string bracketed(bool negated, std::string_view members, std::string_view more = "") {
+  return formatted("[{}{}{}]", negated ? "^" : "", members, more);
 }
 
 class Translator {
@@ -83,8 +121,9 @@ class Translator {
     for (const std::string_view opening : kSharedGroups) {
       if (rest_.starts_with(opening)) return copy(opening.size());
     }
+    if (rest_.starts_with("(?<")) return copy(3);  // A name follows.
     if (rest_.starts_with("(?") || rest_.starts_with("(*")) refuse(3);
-    replace(1, "(?:");
+    copy(1);
   }
 
   void close_group() {
@@ -113,9 +152,10 @@ class Translator {
   void character_class() {
     int depth = 0;
     do {
-      if (rest_.starts_with("[:") && depth > 0) refuse(2);
       if (rest_.starts_with("--")) refuse(2);
-      if (rest_[0] == '[') {
+      if (rest_.starts_with("[:") && depth > 0) {
+        posix_class();
+      } else if (rest_[0] == '[') {
         ++depth;
         copy(rest_.starts_with("[^") ? 2 : 1);
         if (rest_.starts_with(']')) replace(1, "\\]");
@@ -130,6 +170,23 @@ class Translator {
     } while (depth > 0 && !rest_.empty());
   }
 
+  void posix_class() {
+    const bool negated = rest_.starts_with("[:^");
+    const size_t name_start = negated ? 3 : 2;
+    const size_t close = rest_.find(":]", name_start);
+    const std::string_view name = rest_.substr(name_start, close - name_start);
+    const auto members = members_of(name);
+    if (!members || close == std::string_view::npos) refuse(2);
+    // Unlike \p{Punct}, it has the symbols too.
+    replace(close + 2, bracketed(negated, *members, name == "punct" ? R"(\p{S})" : ""));
+  }
+
+  void word_boundary(bool negated) {
+    const std::string word = bracketed(false, kWordCharacters, kLatin1Numbers);
+    replace(2, formatted("(?(?<={0})(?{1}{0})|(?{2}{0}))", word, negated ? '=' : '!',
+                         negated ? '!' : '='));
+  }
+
   void escape(bool in_class) {
     if (rest_.size() < 2) refuse(1);
     const char letter = rest_[1];
@@ -139,9 +196,10 @@ class Translator {
     if (letter == 'p' || letter == 'P') return property();
     if (letter == 'x' || letter == 'u') return code_point();
     if (letter == 'w' || letter == 'W') {
-      return replace(2, formatted("[{}{}{}]", letter == 'W' ? "^" : "", kWordCharacters,
-                                  in_class ? "" : kLatin1Numbers));
+      return replace(2, bracketed(letter == 'W', kWordCharacters, in_class ? "" : kLatin1Numbers));
     }
+    if (!in_class && is_among(letter, "bB")) return word_boundary(letter == 'B');
+    if (!in_class && is_among(letter, "123456789k")) return copy(2);  // A back-reference.
     if (is_alphanumeric(letter) && !is_among(letter, kSharedEscapes)) refuse(2);
     copy(1);
     copy_character();
@@ -153,14 +211,16 @@ class Translator {
     return close + 1;
   }
 
-  // Beyond the general categories, a name is taken for a script. Given no prefix, PCRE2 would add
-  // the punctuation that the script shares with others.
   void property() {
     const size_t size = braced_escape_size();
     const size_t name_start = rest_[3] == '^' ? 4 : 3;
     const std::string_view name = rest_.substr(name_start, size - 1 - name_start);
+    if (const auto members = members_of(name)) {
+      return replace(size, bracketed((rest_[1] == 'P') != (rest_[3] == '^'), *members));
+    }
     copy(name_start);
-    if (name.size() > 2) result_ += "sc:";
+    // Given no prefix, PCRE2 would add the punctuation that a script shares with others.
+    if (is_script(name)) result_ += "sc:";
     copy(name.size() + 1);
   }
 

@@ -5,6 +5,8 @@
 #include <cstdint>
 #include <vector>
 
+#include "text/tokenizer/hash.h"
+
 namespace tokenmill::tokenizer {
 
 // A flat hash table from pairs of non-negative integers. An absent pair has the value T{}.
@@ -28,8 +30,6 @@ class PairMap {
 
  private:
   static constexpr uint64_t kFree = ~uint64_t{0};
-  // 2^64 over the golden ratio, which spreads neighbouring keys evenly over the top bits.
-  static constexpr uint64_t kSpread = 0x9E3779B97F4A7C15;
 
   struct Slot {
     uint64_t key = kFree;

@@ -10,6 +10,12 @@ constexpr size_t kMaxFrameTokens = 1024;
 // It trims the tokens' offsets in the text, which we do not report.
 void read_byte_level(const Field&, Frame&) {}
 
+// Both sides are written as a spelling and its id.
+void read_bert(const Field& field, Frame& frame) {
+  frame.before.insert(frame.before.begin(), field["cls"].item(1).token_id());
+  frame.after.push_back(field["sep"].item(1).token_id());
+}
+
 void read_template(const Field& field, Frame& frame) {
   if (!frame.before.empty() || !frame.after.empty()) {
     fail("more than one \"TemplateProcessing\" is not supported");
@@ -33,7 +39,9 @@ void read_template(const Field& field, Frame& frame) {
 }
 
 constexpr Choice<StepReader<Frame>> kPostProcessors[] = {
+    {"BertProcessing", read_bert},
     {"ByteLevel", read_byte_level},
+    {"RobertaProcessing", read_bert},
     {"TemplateProcessing", read_template},
 };
 

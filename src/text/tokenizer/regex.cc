@@ -47,26 +47,36 @@ std::string message_of(int error) {
   return reinterpret_cast<const char*>(message.data());
 }
 
+using Compiled = Owned<pcre2_code, pcre2_code_free>;
+
+Compiled compile(std::string_view pattern, int& error) {
+  constexpr uint32_t kOptions =
+      PCRE2_UTF | PCRE2_UCP | PCRE2_MULTILINE | PCRE2_ALT_EXTENDED_CLASS | PCRE2_NEVER_BACKSLASH_C;
+  size_t offset = 0;
+  return Compiled(
+      pcre2_compile(units_of(pattern), pattern.size(), kOptions, &error, &offset, nullptr));
+}
+
 }  // namespace
 
 struct Regex::Code {
-  Owned<pcre2_code, pcre2_code_free> compiled;
+  std::string pattern;
+  Compiled compiled;
 };
 
-Regex::Regex(std::string_view pattern) : pattern_(pattern), code_(std::make_unique<Code>()) {
-  const std::string translated = oniguruma_to_pcre2(pattern);
-  constexpr uint32_t kOptions =
-      PCRE2_UTF | PCRE2_UCP | PCRE2_MULTILINE | PCRE2_ALT_EXTENDED_CLASS | PCRE2_NEVER_BACKSLASH_C;
+Regex::Regex(std::string_view pattern) {
   int error = 0;
-  size_t offset = 0;
-  code_->compiled.reset(
-      pcre2_compile(units_of(translated), translated.size(), kOptions, &error, &offset, nullptr));
-  if (!code_->compiled) fail("the pattern \"{}\" is not valid: {}", pattern, message_of(error));
+  Compiled compiled = compile(oniguruma_to_pcre2(pattern), error);
+  if (!compiled) fail("the pattern \"{}\" is not valid: {}", pattern, message_of(error));
   // Where the process may not make code, PCRE2 interprets the pattern.
-  pcre2_jit_compile(code_->compiled.get(), PCRE2_JIT_COMPLETE);
+  pcre2_jit_compile(compiled.get(), PCRE2_JIT_COMPLETE);
+  code_ = std::make_shared<Code>(std::string(pattern), std::move(compiled));
 }
 
-Regex::~Regex() = default;
+bool is_script(std::string_view name) {
+  int error = 0;
+  return compile(formatted("\\p{{sc:{}}}", name), error) != nullptr;
+}
 
 struct Matcher::Scratch {
   Owned<pcre2_match_data, pcre2_match_data_free> data{
@@ -76,7 +86,8 @@ struct Matcher::Scratch {
   Owned<pcre2_jit_stack, pcre2_jit_stack_free> stack;
 };
 
-Matcher::Matcher(const Regex& regex) : regex_(&regex), scratch_(std::make_shared<Scratch>()) {}
+Matcher::Matcher(const Regex& regex)
+    : code_(regex.code_.get()), scratch_(std::make_shared<Scratch>()) {}
 
 std::optional<Match> Matcher::after(Match previous, std::string_view text) {
   if (previous.end == text.size()) return std::nullopt;
@@ -91,7 +102,7 @@ std::optional<Match> Matcher::search(std::string_view text, size_t from) {
   pcre2_set_match_limit(context.get(),
                         std::min<size_t>(steps, std::numeric_limits<uint32_t>::max()));
   // PCRE2 would check the rest of the text on each call.
-  const int result = pcre2_match(regex_->code_->compiled.get(), units_of(text), text.size(), from,
+  const int result = pcre2_match(code_->compiled.get(), units_of(text), text.size(), from,
                                  PCRE2_NO_UTF_CHECK, data.get(), context.get());
   if (result >= 0) {
     const size_t* offsets = pcre2_get_ovector_pointer(data.get());
@@ -103,7 +114,7 @@ std::optional<Match> Matcher::search(std::string_view text, size_t from) {
     pcre2_jit_stack_assign(context.get(), nullptr, stack.get());
     return search(text, from);
   }
-  fail("the tokenizer's pattern \"{}\" gave up on this text: {}", regex_->pattern_,
+  fail("the tokenizer's pattern \"{}\" gave up on this text: {}", code_->pattern,
        message_of(result));
 }
 

@@ -12,23 +12,24 @@ namespace tokenmill::tokenizer {
 class Regex {
  public:
   explicit Regex(std::string_view pattern);
-  ~Regex();
 
  private:
   friend class Matcher;
   struct Code;
 
-  std::string pattern_;
-  std::unique_ptr<Code> code_;
+  std::shared_ptr<const Code> code_;
 };
+
+// Whether \p{name} could name a script.
+bool is_script(std::string_view name);
 
 struct Match {
   size_t begin;
   size_t end;
 };
 
-// One thread's means of searching valid UTF-8. A search fails if it backtracks out of all
-// proportion to the text.
+// One thread's means of searching valid UTF-8, while the Regex lasts. A search fails if it
+// backtracks out of all proportion to the text.
 class Matcher {
  public:
   explicit Matcher(const Regex& regex);
@@ -43,7 +44,7 @@ class Matcher {
 
   std::optional<Match> search(std::string_view text, size_t from);
 
-  const Regex* regex_;
+  const Regex::Code* code_;
   std::shared_ptr<Scratch> scratch_;  // Not unique, as a std::function cannot hold that.
 };
 

@@ -3,6 +3,8 @@
 #include <utf8proc.h>
 
 #include <array>
+#include <cstdint>
+#include <cstring>
 
 namespace tokenmill::utf8 {
 namespace {
@@ -38,9 +40,19 @@ void append(char32_t code, std::string& text) {
   text.append(reinterpret_cast<const char*>(bytes.data()), size);
 }
 
+size_t ascii_size(std::string_view bytes) {
+  size_t size = 0;
+  for (uint64_t eight = 0; size + sizeof eight <= bytes.size(); size += sizeof eight) {
+    std::memcpy(&eight, bytes.data() + size, sizeof eight);
+    if ((eight & 0x8080808080808080) != 0) break;
+  }
+  while (size < bytes.size() && (bytes[size] & 0x80) == 0) ++size;
+  return size;
+}
+
 size_t valid_size(std::string_view bytes) {
   size_t size = 0;
-  while (size < bytes.size()) {
+  while ((size += ascii_size(bytes.substr(size))) < bytes.size()) {
     const auto [needed, present] = first_sequence({bytes.begin() + size, bytes.end()});
     if (present != needed) break;
     size += present;
@@ -48,7 +60,7 @@ size_t valid_size(std::string_view bytes) {
   return size;
 }
 
-std::string_view append_repaired(std::string_view bytes, std::string& text) {
+std::string_view append_repaired(std::string_view bytes, std::string& text, Repair repair) {
   while (true) {
     const size_t valid = valid_size(bytes);
     text += bytes.substr(0, valid);
@@ -57,7 +69,7 @@ std::string_view append_repaired(std::string_view bytes, std::string& text) {
     const auto [needed, present] = first_sequence(bytes);
     if (needed != 0 && present == bytes.size()) return bytes;
     text += kReplacement;
-    bytes.remove_prefix(present);
+    bytes.remove_prefix(repair == Repair::kByRun ? present : 1);
   }
 }
 

@@ -32,14 +32,25 @@ constexpr Character before(std::string_view text, size_t position) {
   return at(text, position);
 }
 
+constexpr bool is_one_character(std::string_view text) {
+  return !text.empty() && at(text, 0).size == text.size();
+}
+
 void append(char32_t code, std::string& text);
+
+// How many bytes at the start are ASCII.
+size_t ascii_size(std::string_view bytes);
 
 // How many bytes at the start are whole, valid characters.
 size_t valid_size(std::string_view bytes);
 
-// Appends `bytes` to `text`, with one U+FFFD for each longest run that starts a character and then
-// breaks off, as Unicode recommends. Returns the end that more bytes could still complete, which
-// it leaves out.
-std::string_view append_repaired(std::string_view bytes, std::string& text);
+// What one U+FFFD stands for: a longest run that starts a character and then breaks off, as Unicode
+// recommends, or each byte of it, as in SentencePiece.
+enum class Repair { kByRun, kByByte };
+
+// Appends `bytes` to `text`, with U+FFFD for what is broken. Returns the end that more bytes could
+// still complete, which it leaves out.
+std::string_view append_repaired(std::string_view bytes, std::string& text,
+                                 Repair repair = Repair::kByRun);
 
 }  // namespace tokenmill::utf8

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <cstddef>
 #include <cstdint>
 #include <optional>
@@ -8,6 +9,7 @@
 #include <vector>
 
 #include "text/tokenizer/field.h"
+#include "text/tokenizer/hash.h"
 
 namespace tokenmill::tokenizer {
 
@@ -16,15 +18,24 @@ class Vocabulary {
  public:
   // From an object of spellings and ids.
   explicit Vocabulary(const Field& tokens);
+  // With room for that many calls to `add`.
+  explicit Vocabulary(size_t token_count);
+
+  // A spelling that comes twice is found with its later id.
+  void add(std::string_view text, int32_t id);
 
   size_t token_count() const { return token_count_; }
-  // One past the largest id. It exceeds the count if ids were skipped.
-  size_t id_count() const { return extents_.size(); }
+  size_t longest() const { return longest_; }
+  // For models that try each size of token at each place in a word.
+  void require_short_tokens() const;
 
   std::optional<int32_t> find(std::string_view spelling) const {
     const int32_t id = slots_[slot_of(spelling, hash_of(spelling))].id;
     return id == kFree ? std::nullopt : std::optional(id);
   }
+
+  // `user` says what needs the token, for the error.
+  int32_t required(std::string_view spelling, std::string_view user) const;
 
   // Empty for an unknown id.
   std::string_view spelling(int32_t id) const {
@@ -44,8 +55,6 @@ class Vocabulary {
     int32_t id = kFree;
   };
 
-  static uint32_t hash_of(std::string_view text) { return std::hash<std::string_view>()(text); }
-
   size_t slot_of(std::string_view text, uint32_t hash) const {
     for (size_t i = hash;; ++i) {
       i &= slots_.size() - 1;
@@ -55,12 +64,27 @@ class Vocabulary {
     }
   }
 
-  void add(std::string_view text, int32_t id);
-
   size_t token_count_;
+  size_t longest_ = 0;
   std::string spellings_;
   std::vector<Extent> extents_;  // By id.
   std::vector<Slot> slots_;      // A hash table, at most half full.
+};
+
+// The tokens "<0x00>" to "<0xFF>", which spell characters that a vocabulary lacks.
+class ByteTokens {
+ public:
+  ByteTokens() = default;
+  explicit ByteTokens(const Vocabulary& vocabulary);
+
+  static std::optional<char> byte_of(std::string_view spelling);
+
+  bool has(unsigned char byte) const { return ids_[byte].has_value(); }
+  // Appends a token for each byte. If one is missing, it appends none and returns false.
+  bool append(std::string_view bytes, std::vector<int32_t>& ids) const;
+
+ private:
+  std::array<std::optional<int32_t>, 256> ids_;
 };
 
 }  // namespace tokenmill::tokenizer
