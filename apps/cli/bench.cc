@@ -7,7 +7,7 @@
 #include "base/json.h"
 #include "cli/commands.h"
 #include "cli/console.h"
-#include "cli/loaded_model.h"
+#include "cli/model_options.h"
 
 namespace tokenmill::cli {
 namespace {
@@ -23,29 +23,37 @@ double median(std::vector<double> values) {
   return (values[(values.size() - 1) / 2] + values[values.size() / 2]) / 2;
 }
 
-std::unique_ptr<OgaGeneratorParams> params_for(const LoadedModel& model,
+// For one greedy sequence, whatever search the model's config asks for.
+std::unique_ptr<OgaGeneratorParams> params_for(const OgaModel& model, size_t context_length,
                                                const BenchOptions& options) {
   // The token that the prefill yields comes before the timed ones.
   const size_t length = size_t{1} + options.prompt_tokens + options.new_tokens;
-  if (length > model.context_length) {
+  if (length > context_length) {
     fail("--prompt-tokens {} and --new-tokens {} need a context of {}, and the model's is {}",
-         options.prompt_tokens, options.new_tokens, length, model.context_length);
+         options.prompt_tokens, options.new_tokens, length, context_length);
   }
-  auto params = model.make_params();
+  auto params = OgaGeneratorParams::Create(model);
+  params->SetSearchOption("max_length", static_cast<double>(context_length));
+  for (const char* name : {"batch_size", "num_beams", "num_return_sequences"}) {
+    params->SetSearchOption(name, 1);
+  }
   params->SetSearchOptionBool("do_sample", false);
   params->SetSearchOption("min_length", static_cast<double>(length));  // bans the end tokens
   return params;
 }
 
-Rates measure(const LoadedModel& model, const BenchOptions& options) {
-  const auto params = params_for(model, options);
+Rates measure(const OgaModel& model, OgaAdapters* adapters, const Json& description,
+              const BenchOptions& options) {
+  const auto params = params_for(model, description.at("context_length"), options);
+  const size_t vocab_size = description.at("shape").at("vocab_size");
   std::mt19937 random(0);  // NOLINT(bugprone-random-generator-seed): the same prompts each time
   std::vector<int32_t> prompt(options.prompt_tokens);
   Rates rates;
   for (int64_t run = 0; run <= options.repeats; ++run) {
     // A new prompt for each run, so that no cache can help.
-    for (int32_t& token : prompt) token = static_cast<int32_t>(random() % model.vocab_size);
-    const auto generator = OgaGenerator::Create(*model.handle, *params);
+    for (int32_t& token : prompt) token = static_cast<int32_t>(random() % vocab_size);
+    const auto generator = OgaGenerator::Create(model, *params);
+    if (adapters != nullptr) generator->SetActiveAdapter(*adapters, kAdapter);
 
     const Stopwatch prefilling;
     generator->AppendTokens(prompt);
@@ -68,9 +76,10 @@ Rates measure(const LoadedModel& model, const BenchOptions& options) {
 }  // namespace
 
 void bench(const ModelOptions& model, const BenchOptions& options, Format format) {
-  const LoadedModel loaded(*open_config(model));
-  const Rates rates = measure(loaded, options);
-  const Json description = Json::parse(loaded.description);
+  const auto config = open_config(model);
+  const auto loaded = OgaModel::Create(*config);
+  const Json description = Json::parse(Tokenmill::Inspect(*config).p_);
+  const Rates rates = measure(*loaded, load_adapter(*loaded, model).get(), description, options);
   if (format == Format::kJson) {
     const Json result = {{"model", description},
                          {"prompt_tokens", options.prompt_tokens},

@@ -2,7 +2,6 @@
 #include <chrono>
 #include <optional>
 #include <stdexcept>
-#include <vector>
 
 #include "base/error.h"
 #include "base/os/terminal.h"
@@ -31,23 +30,15 @@ void wait_for_typed_line(Responder& responder) {
   }
 }
 
-// A message that gets no reply leaves the conversation as it was. False on an error.
-bool take_turn(Responder& responder, std::vector<Message>& messages, const std::string& text) {
+// False on an error, which leaves the conversation as it was.
+bool take_turn(Responder& responder, const std::string& text) {
   responder.resume();
-  messages.push_back({.role = "user", .content = text});
   try {
     check_text(text, "the message");
-    const std::string reply = responder.answer(messages);
-    if (reply.empty() && responder.is_interrupted()) {
-      messages.pop_back();
-    } else {
-      messages.push_back({.role = "assistant", .content = reply});
-    }
+    responder.answer(text);
     return true;
   } catch (const std::runtime_error& error) {
-    messages.pop_back();
     print_error(error.what());
-    if (!messages.empty()) print_note("The prompt is the whole conversation; /clear starts over.");
     return false;
   }
 }
@@ -61,15 +52,14 @@ void chat(const ModelOptions& model, const ReplyOptions& reply) {
   const bool typed = input_is_terminal();
   if (typed) print_note(kHelp);
 
-  std::vector<Message> messages;
   size_t failures = 0;
   while (true) {
     if (typed) wait_for_typed_line(responder);
     const std::optional<std::string> line = read_input_line();
     if (!line) break;
     if (trimmed(*line) == "/clear") {
-      messages.clear();
-    } else if (!trimmed(*line).empty() && !take_turn(responder, messages, *line)) {
+      responder.start_over();
+    } else if (!trimmed(*line).empty() && !take_turn(responder, *line)) {
       ++failures;
     }
   }

@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <optional>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -12,6 +13,7 @@ struct ModelOptions {
   std::string name = "HuggingFaceTB/SmolLM2-360M-Instruct";  // or a folder
   std::optional<std::string> weights;
   std::optional<int32_t> threads;
+  std::optional<std::string> adapter;
 };
 
 struct ReplyOptions {
@@ -19,10 +21,6 @@ struct ReplyOptions {
   std::optional<double> temperature;
   std::optional<int32_t> seed;
   std::optional<std::string> system;
-};
-
-struct PromptOptions {
-  std::vector<std::string> words;
   bool raw = false;
 };
 
@@ -34,7 +32,7 @@ struct BenchOptions {
 
 enum class Format { kReadable, kJson };
 
-void run(const ModelOptions& model, const ReplyOptions& reply, const PromptOptions& prompt);
+void run(const ModelOptions& model, const ReplyOptions& reply, std::span<const std::string> words);
 void chat(const ModelOptions& model, const ReplyOptions& reply);
 void pull(const std::string& name, const std::vector<std::string>& files);
 void inspect(const ModelOptions& model, Format format);

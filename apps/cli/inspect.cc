@@ -2,7 +2,7 @@
 #include "base/json.h"
 #include "cli/commands.h"
 #include "cli/console.h"
-#include "cli/loaded_model.h"
+#include "cli/model_options.h"
 
 namespace tokenmill::cli {
 namespace {

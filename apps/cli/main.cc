@@ -16,7 +16,7 @@ constexpr int kBadUsage = 2;
 struct Arguments {
   ModelOptions model;
   ReplyOptions reply;
-  PromptOptions prompt;
+  std::vector<std::string> words;
   BenchOptions bench;
   std::vector<std::string> files;
   Format format = Format::kReadable;
@@ -36,6 +36,10 @@ CLI::Option* add_model_options(CLI::App& command, const char* names, ModelOption
   return name->capture_default_str();
 }
 
+void add_adapter_option(CLI::App& command, ModelOptions& model) {
+  command.add_option("--adapter", model.adapter, "A LoRA: a PEFT folder or an .onnx_adapter file");
+}
+
 void add_reply_options(CLI::App& command, ReplyOptions& reply) {
   command.add_option("--max-tokens", reply.max_tokens, "Stop a reply after this many tokens")
       ->check(at_least(1));
@@ -50,18 +54,20 @@ void add_format_option(CLI::App& command, Format& format) {
 
 void add_run(CLI::App& app, Arguments& given) {
   CLI::App& command = *app.add_subcommand("run", "Answer a prompt");
-  command.add_option("prompt", given.prompt.words,
+  command.add_option("prompt", given.words,
                      "The prompt, which piped text follows; a last \"-\" waits for that text");
   add_model_options(command, "-m,--model", given.model);
+  add_adapter_option(command, given.model);
   add_reply_options(command, given.reply);
-  command.add_flag("--raw", given.prompt.raw, "Continue the text, without the chat template")
+  command.add_flag("--raw", given.reply.raw, "Continue the text, without the chat template")
       ->excludes("--system");
-  command.callback([&given] { run(given.model, given.reply, given.prompt); });
+  command.callback([&given] { run(given.model, given.reply, given.words); });
 }
 
 void add_chat(CLI::App& app, Arguments& given) {
   CLI::App& command = *app.add_subcommand("chat", "Hold a conversation");
   add_model_options(command, "-m,--model,model", given.model);
+  add_adapter_option(command, given.model);
   add_reply_options(command, given.reply);
   command.callback([&given] { chat(given.model, given.reply); });
 }
@@ -86,6 +92,7 @@ void add_bench(CLI::App& app, Arguments& given) {
     command.add_option(name, count, help)->check(at_least(1))->capture_default_str();
   };
   add_model_options(command, "-m,--model,model", given.model);
+  add_adapter_option(command, given.model);
   add_count("--prompt-tokens", given.bench.prompt_tokens, "The length of the prompt");
   add_count("--new-tokens", given.bench.new_tokens, "Tokens to decode after it");
   add_count("--repeats", given.bench.repeats, "Timed runs, after one to warm up");

@@ -37,27 +37,22 @@ void append_input_unless_idle(std::string& text, const Stopwatch& since_start) {
 
 }  // namespace
 
-void run(const ModelOptions& model, const ReplyOptions& reply, const PromptOptions& prompt) {
+void run(const ModelOptions& model, const ReplyOptions& reply, std::span<const std::string> words) {
   const Stopwatch stopwatch;
-  const bool has_dash = !prompt.words.empty() && prompt.words.back() == "-";
+  const bool has_dash = !words.empty() && words.back() == "-";
   std::string text;
-  for (const std::string& word : std::span(prompt.words).first(prompt.words.size() - has_dash)) {
+  for (const std::string& word : words.first(words.size() - has_dash)) {
     append(text, " ", word);
   }
   check_text(text, "the prompt");
   const bool piped = !input_is_terminal();
-  const bool needs_input = has_dash || (piped && prompt.words.empty());
+  const bool needs_input = has_dash || (piped && words.empty());
   if (needs_input) append_input(text);
   if (text.empty()) fail("the prompt is empty: give it as an argument, or pipe it in");
 
   Responder responder(model, reply);
   if (piped && !needs_input) append_input_unless_idle(text, stopwatch);
-  if (prompt.raw) {
-    responder.continue_text(text);
-  } else {
-    const Message message{.role = "user", .content = text};
-    responder.answer({&message, 1});
-  }
+  responder.answer(text);
 }
 
 }  // namespace tokenmill::cli

@@ -1,0 +1,25 @@
+#include "cli/model_options.h"
+
+#include "base/json.h"
+#include "cli/hub/models.h"
+
+namespace tokenmill::cli {
+
+std::unique_ptr<OgaConfig> open_config(const ModelOptions& options) {
+  auto config = OgaConfig::Create(find_or_pull_model(options.name).string().c_str());
+  Json overlay;
+  Json& session = overlay["model"]["decoder"]["session_options"];
+  if (options.weights) session["tokenmill.weights"] = *options.weights;
+  if (options.threads) session["intra_op_num_threads"] = *options.threads;
+  if (!session.is_null()) config->Overlay(overlay.dump().c_str());
+  return config;
+}
+
+std::unique_ptr<OgaAdapters> load_adapter(const OgaModel& model, const ModelOptions& options) {
+  if (!options.adapter) return nullptr;
+  auto adapters = OgaAdapters::Create(model);
+  adapters->LoadAdapter(options.adapter->c_str(), kAdapter);
+  return adapters;
+}
+
+}  // namespace tokenmill::cli

@@ -1,0 +1,19 @@
+#pragma once
+
+#include <tokenmill.h>
+
+#include <memory>
+
+#include "cli/commands.h"
+
+namespace tokenmill::cli {
+
+// The model's config with the options laid over it. Downloads the model if need be.
+std::unique_ptr<OgaConfig> open_config(const ModelOptions& options);
+
+inline constexpr const char* kAdapter = "adapter";
+
+// Holds the options' adapter under the name kAdapter. Null if they have none.
+std::unique_ptr<OgaAdapters> load_adapter(const OgaModel& model, const ModelOptions& options);
+
+}  // namespace tokenmill::cli
