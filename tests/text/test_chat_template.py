@@ -13,6 +13,7 @@ from jinja2 import TemplateError
 from transformers import AutoTokenizer
 
 from support.fixtures import hub_checkpoint
+from support.real_templates import real_templates
 
 TEMPLATES = Path(__file__).parent / "chat_templates"
 EXPRESSIONS = (TEMPLATES / "expressions.txt").read_text(encoding="utf-8").splitlines()
@@ -135,6 +136,36 @@ def template_named(name):
 def test_chats(renderers, name, chat):
     for tools, prompt in itertools.product([None, [TOOL, TOOL]], [True, False]):
         renderers.check(name and template_named(name), CHATS[chat], tools, prompt)
+
+
+def test_real_templates(renderers):
+    call = {**CALL, "id": "abcDEF123", "type": "function"}
+    answered = [said("assistant", "Hi."), said("user", "Is it wet?")]
+    result = [
+        said("assistant", "", tool_calls=[call], reasoning_content="Ask."),
+        said("tool", '{"high": 21}', tool_call_id=call["id"], name="forecast"),
+    ]
+    cases = {
+        "plain": (HELLO + answered, None),
+        "system": (CHATS["system"][:-1], None),
+        "tools": (CHATS["system"][:2], [TOOL]),
+        "tool result": (HELLO + result, [TOOL]),
+    }
+    compared, different = 0, []
+    for (name, template), (case, chat) in itertools.product(
+        real_templates().items(), cases.items()
+    ):
+        try:
+            expected = renderers.theirs(template, *chat)
+        except (TemplateError, TypeError):
+            continue
+        compared += 1
+        try:
+            assert renderers.ours(template, *chat) == expected
+        except (AssertionError, RuntimeError) as error:
+            different.append(f"{name}, {case}: {error}")
+    assert not different
+    assert compared > 280
 
 
 def test_content_in_parts(renderers):
