@@ -2,23 +2,27 @@ name: tokenmill
 channels:
   - conda-forge
 dependencies:
-  # What building and running need. `./dev run` stops reading at "Development".
+  # Tools that building needs. `./dev run` stops reading at "Development".
   - gxx >=15,<16
+  - binutils
   - sysroot_linux-64 2.28.*
   - cmake >=3.28
   - ninja
-  - nlohmann_json >=3.12,<4
-  - simdjson >=4,<5
-  - flatbuffers >=25,<27
-  - pcre2 >=10.45,<11
-  - libutf8proc >=2.11,<3
-  - cli11 >=2.5,<3
-  - libcurl >=8,<9
-  - openssl >=3,<4
-  - onnxruntime-cpp >=1.20 *_cpu
+  - patchelf >=0.18
   - python 3.12.*
   - pip
-  # Development: tests, benchmarks and linters.
+  # Libraries. Name those that are compiled in in tools/bundle.py too, for their licences.
+  - nlohmann_json >=3.12,<4
+  - pcre2-static >=10.45,<11
+  - libutf8proc >=2.11,<3
+  - flatbuffers >=25,<27
+  - cli11 >=2.5,<3
+  # Later builds need ICU, whose 33 MB would have to go into the archive and the wheel.
+  - libcurl >=8,<8.21
+  - openssl >=3,<4
+  - onnxruntime-cpp >=1.20 *_cpu
+  - nanobind >=2.12,<3
+  # Development: tests, benchmarks, linters and packages.
   - gtest >=1.17
   - simde >=0.8.2
   - pytorch-cpu >=2.6
@@ -26,3 +30,4 @@ dependencies:
   - clang-22
   - shellcheck
   - dotnet-sdk 8.*
+  - pkg-config

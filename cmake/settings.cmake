@@ -6,6 +6,8 @@ set(CMAKE_CXX_VISIBILITY_PRESET hidden)
 set(CMAKE_VISIBILITY_INLINES_HIDDEN ON)
 set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+# Some package asks for this later on, so a second configure would otherwise rebuild everything.
+set(THREADS_PREFER_PTHREAD_FLAG ON)
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
 
@@ -19,6 +21,9 @@ if(TOKENMILL_SANITIZE)
   add_compile_options(-fsanitize=${TOKENMILL_SANITIZE} -fno-sanitize-recover=all
                       -fno-omit-frame-pointer)
   add_link_options(-fsanitize=${TOKENMILL_SANITIZE})
+else()
+  # For what we ship, since the host's C++ library may be older. Sanitizers need the shared one.
+  set(TOKENMILL_STATIC_RUNTIME -static-libstdc++ -static-libgcc)
 endif()
 
 # For modules with hot loops: at -O2 GCC vectorises none whose length it does not know.

@@ -1,6 +1,7 @@
 file(GLOB sources CONFIGURE_DEPENDS *.cc)
 add_library(tokenmill SHARED ${sources})
-target_include_directories(tokenmill PUBLIC ${PROJECT_SOURCE_DIR}/include)
+add_library(tokenmill::tokenmill ALIAS tokenmill)
+target_include_directories(tokenmill PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
 target_link_libraries(tokenmill PRIVATE tokenmill_tasks)
 target_compile_definitions(tokenmill PRIVATE TOKENMILL_VERSION="${PROJECT_VERSION}")
 if(NOT CMAKE_DISABLE_PRECOMPILE_HEADERS)
@@ -17,10 +18,7 @@ target_link_options(
   LINKER:-Bsymbolic
   # Parked worker threads outlive dlclose.
   LINKER:-z,nodelete)
-# The host process may have loaded an older C++ library. Sanitizers need the shared one.
-if(NOT TOKENMILL_SANITIZE)
-  target_link_options(tokenmill PRIVATE -static-libstdc++ -static-libgcc)
-endif()
+target_link_options(tokenmill PRIVATE ${TOKENMILL_STATIC_RUNTIME})
 
 # The name under which programs built against GenAI look for the library.
 add_custom_command(

@@ -1,4 +1,5 @@
-find_package(simdjson REQUIRED)
+set(PCRE2_USE_STATIC_LIBS ON)
 find_package(PCRE2 CONFIG REQUIRED COMPONENTS 8BIT)
 find_package(utf8proc REQUIRED)
-tokenmill_module(text tokenmill_base simdjson::simdjson PCRE2::8BIT utf8proc::utf8proc)
+tokenmill_module(text tokenmill_base simdjson $<LINK_ONLY:PCRE2::8BIT> utf8proc::utf8proc)
+set_property(SOURCE tokenizer/field.cc PROPERTY COMPILE_OPTIONS ${SIMDJSON_OPTIONS})

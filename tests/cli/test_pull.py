@@ -3,8 +3,6 @@ import os
 import pty
 import random
 import socket
-import ssl
-import subprocess
 import time
 from pathlib import Path
 
@@ -13,7 +11,16 @@ import pytest
 from huggingface_hub import hf_hub_download, scan_cache_dir, snapshot_download
 
 from support.command import TIMEOUT, error_of, output_of, read_until, started
-from support.mock_hub import REPOSITORY, MockHub, altered, drop_after, etag, refuse, stall_after
+from support.mock_hub import (
+    REPOSITORY,
+    MockHub,
+    altered,
+    drop_after,
+    etag,
+    refuse,
+    self_signed,
+    stall_after,
+)
 
 WEIGHTS = "model.safetensors"
 CHECKPOINT = {
@@ -253,13 +260,7 @@ def test_goes_through_a_proxy_unless_exempt(hub, env, variable):
 
 
 def test_trusts_the_named_certificates_and_no_others(env, tmp_path):
-    key, certificate = tmp_path / "key", tmp_path / "certificate.pem"
-    make = "openssl req -x509 -newkey ed25519 -noenc -subj /CN=hub -addext".split()  # noqa: SIM905
-    make += ["subjectAltName=IP:127.0.0.1", "-keyout", key, "-out", certificate]
-    for command in make, ["openssl", "rehash", tmp_path]:
-        subprocess.run(command, check=True, capture_output=True)
-    tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
-    tls.load_cert_chain(certificate, key)
+    certificate, tls = self_signed(tmp_path)
     with MockHub(tls) as hub:
         hub.files, env["HF_ENDPOINT"] = CHECKPOINT, hub.url
         assert "certificate" in error_of("pull", REPOSITORY, env=env)

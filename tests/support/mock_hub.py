@@ -2,6 +2,8 @@
 
 import hashlib
 import json
+import ssl
+import subprocess
 import threading
 from dataclasses import dataclass
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
@@ -16,6 +18,18 @@ def etag(content):
     if len(content) >= LARGE:
         return hashlib.sha256(content).hexdigest()
     return hashlib.sha1(b"blob %d\0" % len(content) + content).hexdigest()
+
+
+def self_signed(folder):
+    """A certificate for loopback, in a folder that OpenSSL can search, and a server's context."""
+    key, certificate = folder / "key", folder / "certificate.pem"
+    make = "openssl req -x509 -newkey ed25519 -noenc -subj /CN=hub -addext".split()  # noqa: SIM905
+    make += ["subjectAltName=IP:127.0.0.1", "-keyout", key, "-out", certificate]
+    for command in make, ["openssl", "rehash", folder]:
+        subprocess.run(command, check=True, capture_output=True)
+    tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    tls.load_cert_chain(certificate, key)
+    return certificate, tls
 
 
 @dataclass

@@ -2,9 +2,11 @@
 
 #include <curl/curl.h>
 
+#include <algorithm>
 #include <array>
 #include <charconv>
 #include <exception>
+#include <filesystem>
 #include <ranges>
 
 #include "base/files.h"
@@ -30,6 +32,24 @@ long status_of(CURL* curl) {
   long status = 0;
   curl_easy_getinfo(curl, CURLINFO_RESPONSE_CODE, &status);
   return status;
+}
+
+// libcurl knows only where the certificates were on the machine that built it.
+void trust_system_certificates(CURL* curl) {
+  const char* const files[] = {
+      "/etc/ssl/certs/ca-certificates.crt",                 // Debian, Ubuntu, Arch
+      "/etc/pki/tls/certs/ca-bundle.crt",                   // Red Hat
+      "/etc/pki/ca-trust/extracted/pem/tls-ca-bundle.pem",  // Fedora
+      "/etc/ssl/ca-bundle.pem",                             // SUSE
+      "/etc/ssl/cert.pem",
+  };
+  const auto* found = std::ranges::find_if(files, [](const char* file) {
+    std::error_code unreadable;
+    return std::filesystem::exists(file, unreadable);
+  });
+  const char* file = found == std::end(files) ? nullptr : *found;
+  set(curl, CURLOPT_CAINFO, file);
+  set(curl, CURLOPT_PROXY_CAINFO, file);
 }
 
 // libcurl reads none of these itself. Tools rank them differently, so each one that is set counts.
@@ -106,6 +126,7 @@ HttpClient::HttpClient() : curl_(curl_easy_init(), curl_easy_cleanup) {
   set(curl, CURLOPT_LOW_SPEED_LIMIT, 1L);
   set(curl, CURLOPT_LOW_SPEED_TIME, stall_seconds());
   set(curl, CURLOPT_WRITEFUNCTION, receive_piece);
+  trust_system_certificates(curl);
   trust_named_certificates(curl);
 }
 
