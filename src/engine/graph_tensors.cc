@@ -7,7 +7,6 @@
 #include "base/error.h"
 #include "base/float_types.h"
 #include "engine/scheduler.h"
-#include "formats/onnx/signature.h"
 
 namespace tokenmill {
 namespace {

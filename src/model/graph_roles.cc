@@ -20,4 +20,10 @@ std::optional<Role> find_role(const std::map<std::string, std::string>& roles,
   return std::nullopt;
 }
 
+std::string name_for_layer(std::string pattern, size_t layer) {
+  const size_t mark = pattern.find("%d");
+  if (mark != std::string::npos) pattern.replace(mark, 2, std::to_string(layer));
+  return pattern;
+}
+
 }  // namespace tokenmill

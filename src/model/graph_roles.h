@@ -18,4 +18,7 @@ struct Role {
 std::optional<Role> find_role(const std::map<std::string, std::string>& roles,
                               std::string_view graph_name);
 
+// A name such as "present.%d.key", for one layer.
+std::string name_for_layer(std::string pattern, size_t layer);
+
 }  // namespace tokenmill

@@ -134,6 +134,32 @@ TEST_F(OnnxFiles, MillionsOfFieldsAreRefused) {
   EXPECT_TRUE(reading_fails("more than 2097152 fields", model_with(dims)));
 }
 
+// A graph whose further node has that subgraph as an attribute.
+std::string node_with_subgraph(const std::string& graph_fields) {
+  return nested(1, nested(5, nested(1, "branch") + number(20, 5) + nested(6, graph_fields)));
+}
+
+TEST_F(OnnxFiles, ASubgraphIsReadIfItOnlyGivesConstants) {
+  const auto is_read = [&](const std::string& subgraph) {
+    const Graph graph = read(model_with(inline_floats, node_with_subgraph(subgraph)));
+    return std::holds_alternative<ConstantGraph>(graph.nodes.at(1).attributes.at(0).value);
+  };
+  const auto initializer = [&](const char* name) {
+    return nested(5, nested(8, name) + number(2, 1) + inline_floats);
+  };
+  const std::string output = nested(12, nested(1, "a"));
+  EXPECT_TRUE(is_read(initializer("a") + output));
+  EXPECT_FALSE(is_read(output));
+  EXPECT_FALSE(is_read(initializer("a") + initializer("b") + output));
+  EXPECT_FALSE(is_read(initializer("a") + initializer("a") + output));
+  EXPECT_FALSE(is_read(initializer("a") + nested(11, nested(1, "a")) + output));
+  EXPECT_FALSE(is_read(nested(1, nested(1, "w") + nested(2, "a") + nested(4, "Neg")) + output));
+
+  std::string deep = output;
+  for (int depth = 0; depth < 5000; ++depth) deep = node_with_subgraph(deep);
+  EXPECT_FALSE(is_read(deep));
+}
+
 // Such as "a float32 [2, -1]; ".
 std::string listed(const decltype(Signature::inputs)& ports) {
   std::string text;
@@ -191,7 +217,7 @@ TEST_F(OnnxFiles, TransposedRowsAreReadAcrossTileEdges) {
   constexpr size_t kColumns = 33;
   std::vector<float> stored(kRows * kColumns);
   std::iota(stored.begin(), stored.end(), 0.0F);
-  const MatrixPtr matrix = transposed_matrix(map(stored), kRows, kColumns);
+  const MatrixPtr matrix = transposed_matrix(map(stored), FloatType::kFloat32, kRows, kColumns);
   for (const auto& [first, count] : {std::pair<size_t, size_t>{0, kRows}, {130, 1}, {3, 65}}) {
     std::vector<float> values(count * kColumns);
     matrix->read_floats(first, count, values.data());
@@ -215,6 +241,21 @@ TEST_F(OnnxFiles, EachRowsZeroPointsStartOnAByte) {
   EXPECT_EQ(row[0], (7 - 4) * 2);
   EXPECT_EQ(row[33], (9 - 5) * -3);
   EXPECT_EQ(row[69], (9 - 6) * 0.5F);
+}
+
+TEST_F(OnnxFiles, PlainIntegersArePackedAcrossRows) {
+  // The signed nibbles 1, -2, 3, -8, 7, 0, -1, 2, 4 as a tensor of 3 x 3.
+  const BlockTensors tensors{
+      map<uint8_t>({0xE1, 0x83, 0x07, 0x2F, 0x04}), map<float>({1, 10, 100}), {}};
+  const auto last_rows = [&](bool transposed) {
+    const IntegerLayout layout{.is_signed = true, .transposed = transposed};
+    std::vector<float> values(6);
+    integer_matrix(tensors, 3, 3, {.bits = 4, .block_size = 16}, layout)
+        ->read_floats(1, 2, values.data());
+    return values;
+  };
+  EXPECT_EQ(last_rows(false), (std::vector<float>{-80, 70, 0, -100, 200, 400}));
+  EXPECT_EQ(last_rows(true), (std::vector<float>{-20, 70, 20, 300, 0, 400}));
 }
 
 TEST_F(OnnxFiles, ScalesNarrowOnlyIfTheLastFitsToo) {

@@ -1,6 +1,7 @@
 """Alters the graph of a GenAI folder."""
 
 import itertools
+import json
 
 import numpy as np
 import onnx
@@ -35,6 +36,14 @@ class GraphEditor:
     def array(self, name):
         return numpy_helper.to_array(next(t for t in self.graph.initializer if t.name == name))
 
+    def constants(self, name):
+        """The array that a Constant node gives that name, in a list, or an empty list."""
+        nodes = [node for node in self.nodes("Constant") if name in node.output]
+        return [numpy_helper.to_array(node.attribute[0].t) for node in nodes]
+
+    def add_input(self, name, shape):
+        self.graph.input.append(helper.make_tensor_value_info(name, onnx.TensorProto.FLOAT, shape))
+
     def add_tensor(self, array):
         name = f"tensor {next(self.serials)}"
         self.graph.initializer.append(numpy_helper.from_array(np.asarray(array), name))
@@ -49,6 +58,11 @@ class GraphEditor:
         for node in nodes:
             self.graph.node.remove(node)
 
+    def skip(self, node):
+        """Removes a node, whose readers get its first input."""
+        self.replace_value(node.output[0], node.input[0])
+        self.remove(node)
+
     def set_input(self, node, index, value):
         """`value` is a name or an array."""
         node.input.extend([""] * (index + 1 - len(node.input)))
@@ -57,6 +71,15 @@ class GraphEditor:
     def replace_value(self, old, new):
         for node in self.graph.node:
             node.input[:] = [new if name == old else name for name in node.input]
+
+
+def edit_config(folder, change):
+    """`change` alters the "model" object of a saved folder's config."""
+    path = folder / "genai_config.json"
+    config = json.loads(path.read_text())
+    change(config["model"])
+    path.unlink()
+    path.write_text(json.dumps(config))
 
 
 def set_attributes(node, **values):

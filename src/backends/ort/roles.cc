@@ -6,7 +6,6 @@
 #include <utility>
 
 #include "base/error.h"
-#include "formats/onnx/signature.h"
 #include "model/graph_roles.h"
 
 namespace tokenmill::ort {

@@ -1,27 +1,31 @@
 #include "formats/onnx/attention.h"
 
+#include <algorithm>
 #include <cmath>
 #include <string>
-#include <utility>
 
-#include "formats/onnx/signature.h"
+#include "formats/onnx/elementwise.h"
+#include "formats/onnx/weights.h"
+#include "model/graph_roles.h"
 
 namespace tokenmill::onnx {
 namespace {
 
 enum Input { kQuery, kKey, kValue, kPastKey, kPastValue, kLastPositions, kTotalLength, kCos, kSin };
+enum NormInput { kQueryNorm = 14, kKeyNorm };
 enum Output { kPresentKey = 1, kPresentValue };
 
+// A cast to a float on the way could round the number, so none is skipped.
 Value match_cast_to_int32(Matcher& matcher, const Value& output) {
   Match& cast = matcher.take(output, kCast);
   cast.expect("to", {}, {static_cast<int64_t>(ElementType::kInt32)});
   cast.expect("saturate", 1, {0, 1});  // it concerns 8-bit floats alone
-  return cast.input(0);
+  return cast.input_as_written(0);
 }
 
-// Cast(Sub(ReduceSum(mask, [1]), [1])). Returns the mask.
+// Sub(ReduceSum(mask, [1]), [1]). Returns the mask.
 Value match_last_positions(Matcher& matcher, const Value& output) {
-  Match& subtract = matcher.take(match_cast_to_int32(matcher, output), kSub);
+  Match& subtract = matcher.take(output, kSub);
   matcher.expect_integers(subtract.input(1), 1, {{1}});
   Match& sum = matcher.take(subtract.input(0), kReduceSum);
   sum.expect("keepdims", 1, {0, 1});
@@ -30,9 +34,9 @@ Value match_last_positions(Matcher& matcher, const Value& output) {
   return sum.input(0);
 }
 
-// Cast(Gather(Shape(mask), 1)). Returns the mask.
+// Gather(Shape(mask), 1). Returns the mask.
 Value match_total_length(Matcher& matcher, const Value& output) {
-  Match& gather = matcher.take(match_cast_to_int32(matcher, output), kGather);
+  Match& gather = matcher.take(output, kGather);
   gather.expect("axis", 0, {0});
   matcher.expect_integers(gather.input(1), 0, {{1}, {-1}});
   Match& shape = matcher.take(gather.input(0), kShape);
@@ -40,80 +44,172 @@ Value match_total_length(Matcher& matcher, const Value& output) {
   return shape.input(0);
 }
 
-void match_cache(Matcher& matcher, const DecoderConfig& config, Match& node, size_t layer) {
-  const auto match = [&](Input past, const char* past_role, Output present, const char* role) {
-    matcher.take_input(node.input(past), name_for_layer(config.inputs.at(past_role), layer),
-                       {ElementType::kFloat32});
-    const std::string name = name_for_layer(config.outputs.at(role), layer);
-    if (node.output(present) != name) {
-      node.refuse("has {} as output {}, where we expect {}", in_quotes(node.output(present)),
-                  int{present}, in_quotes(name));
-    }
-    matcher.take_output(name, ElementType::kFloat32);
-  };
-  match(kPastKey, "past_key_names", kPresentKey, "present_key_names");
-  match(kPastValue, "past_value_names", kPresentValue, "present_value_names");
+// Queries or keys, and any norm of each of their heads.
+struct Heads {
+  Value input;
+  std::optional<Norm> norm = {};
+  Value joined_shape = {};
+};
+
+// Reshape(norm(Reshape(x, [0, -1, head size])), [0, -1, width]), or x alone.
+Heads match_heads(Matcher& matcher, const Value& output) {
+  if (!matcher.comes_from(output, kReshape)) return {output};
+  Match& join = matcher.take(output, kReshape);
+  auto [heads, norm] = match_norm(matcher, join.input(0));
+  Match& split = matcher.take(heads, kReshape);
+  for (Match* reshape : {&join, &split}) reshape->expect("allowzero", 0, {0});
+  matcher.expect_integers(split.input(1), 1, {{0, -1, std::ssize(norm.weight)}});
+  return {split.input(0), std::move(norm), join.input(1)};
 }
 
-void expect_same_settings(const Attention& layer, const Attention& first) {
-  const auto compare = [&](const char* what, auto value, auto first_value) {
-    if (value == first_value) return;
-    layer.node->refuse("has {} = {}, but the first layer has {}", what, value, first_value);
+void match_separate_inputs(Matcher& matcher, Attention& attention) {
+  Match& node = *attention.node;
+  const Heads parts[] = {match_heads(matcher, node.input(kQuery)),
+                         match_heads(matcher, node.input(kKey))};
+  attention.qkv = match_projections(matcher, {parts[0].input, parts[1].input, node.input(kValue)});
+  for (const Input part : {kQuery, kKey}) {
+    if (!parts[part].norm) continue;
+    const auto width = static_cast<int64_t>(attention.qkv.widths[part]);
+    matcher.expect_integers(parts[part].joined_shape, 1, {{0, -1, width}});
+  }
+  attention.query_norm = parts[kQuery].norm;
+  attention.key_norm = parts[kKey].norm;
+}
+
+void match_own_norms(Matcher& matcher, Attention& attention) {
+  Match& node = *attention.node;
+  const auto epsilon = node.attribute<float>("qk_norm_epsilon", 1e-6F);
+  attention.query_norm = Norm{matcher.floats(node.input(kQueryNorm)), epsilon};
+  attention.key_norm = Norm{matcher.floats(node.input(kKeyNorm)), epsilon};
+}
+
+void match_head_sizes(Attention& attention) {
+  Match& node = *attention.node;
+  const size_t heads = attention.heads = node.size("num_heads");
+  const size_t kv_heads = attention.kv_heads = node.size("kv_num_heads");
+  attention.head_size = attention.qkv.weight.matrix->rows() / (heads + 2 * kv_heads);
+  const size_t query_width = heads * attention.head_size;
+  const size_t kv_width = kv_heads * attention.head_size;
+  const std::vector<size_t>& widths = attention.qkv.widths;
+  if (widths != std::vector{query_width + 2 * kv_width} &&
+      widths != std::vector{query_width, kv_width, kv_width}) {
+    node.refuse("has num_heads = {} and kv_num_heads = {}, which do not fit inputs of {} values",
+                heads, kv_heads, describe(Integers(widths.begin(), widths.end())));
+  }
+}
+
+size_t match_window(Match& node) {
+  if (node.attribute<int64_t>("local_window_size", -1) == -1) return 0;
+  node.expect("sliding_window_cache", 0, {0, 1});  // it only lets the buffer be shorter
+  return node.size("local_window_size");
+}
+
+// 0 if the node lacks it.
+float match_magnitude(Match& node, std::string_view name) {
+  const auto value = node.attribute<float>(name, 0.0F);
+  if (!std::isfinite(value) || value < 0) node.refuse("has {} = {}", name, value);
+  return value;
+}
+
+RotaryTables match_branch(const Matcher& matcher, Match& choice, std::string_view name) {
+  const auto branch = choice.attribute<ConstantGraph>(name);
+  const auto is_table = [&](const Tensor& tensor) {
+    return tensor.type == matcher.precision() && tensor.dims.size() == 2 && tensor.count != 0 &&
+           tensor.data;
   };
-  compare("num_heads", layer.heads, first.heads);
-  compare("kv_num_heads", layer.kv_heads, first.kv_heads);
-  compare("head size", layer.head_size, first.head_size);
-  compare("scale", layer.scale, first.scale);
+  if (branch.outputs.size() != 2 || !std::ranges::all_of(branch.outputs, is_table)) {
+    choice.refuse("has a {} that does not give two tables of {}", name,
+                  name_of(matcher.precision()));
+  }
+  return {table_matrix(branch.outputs[0]), table_matrix(branch.outputs[1])};
 }
 
 }  // namespace
 
 Attention match_attention(Matcher& matcher, const Value& output) {
+  Attention attention;
   Match& node = matcher.take(output, kAttention);
-  node.expect("do_rotary", 0, {1});
-  node.expect("rotary_interleaved", 0, {0});
-  node.expect("local_window_size", -1, {-1});
-  const auto cap = node.attribute<float>("softcap", 0.0F);
-  if (cap != 0) node.refuse("has softcap = {}, and we support none", cap);
-  const size_t heads = node.size("num_heads");
-  const size_t kv_heads = node.size("kv_num_heads");
-
-  const bool packed = !node.has_input(kKey);
-  Projection qkv =
-      packed
-          ? match_projection(matcher, node.input(kQuery))
-          : match_projections(matcher, {node.input(kQuery), node.input(kKey), node.input(kValue)});
-  const size_t head_size = qkv.linear.weight->rows() / (heads + 2 * kv_heads);
-  const size_t query_width = heads * head_size;
-  const size_t kv_width = kv_heads * head_size;
-  if (qkv.widths != (packed ? std::vector{query_width + 2 * kv_width}
-                            : std::vector{query_width, kv_width, kv_width})) {
-    node.refuse("has num_heads = {} and kv_num_heads = {}, which do not fit inputs of {} values",
-                heads, kv_heads, describe(Integers(qkv.widths.begin(), qkv.widths.end())));
+  attention.node = &node;
+  if (node.has_input(kKey)) {
+    match_separate_inputs(matcher, attention);
+  } else {
+    attention.qkv = match_projection(matcher, node.input(kQuery));
   }
-
-  auto scale = node.attribute<float>("scale", 0.0F);
-  if (!std::isfinite(scale) || scale < 0) node.refuse("has scale = {}", scale);
-  if (scale == 0) scale = 1 / std::sqrt(static_cast<float>(head_size));
-  return {&node, std::move(qkv), heads, kv_heads, head_size, scale};
+  if (node.has_input(kQueryNorm) && !attention.query_norm && !attention.key_norm) {
+    match_own_norms(matcher, attention);
+  }
+  match_head_sizes(attention);
+  attention.window = match_window(node);
+  attention.cap = match_magnitude(node, "softcap");
+  attention.scale = match_magnitude(node, "scale");
+  if (attention.scale == 0) {
+    attention.scale = 1 / std::sqrt(static_cast<float>(attention.head_size));
+  }
+  return attention;
 }
 
-Rotary match_shared_inputs(Matcher& matcher, const DecoderConfig& config,
-                           const std::vector<Attention>& layers) {
-  Match& first = *layers[0].node;
-  for (const Value& mask : {match_last_positions(matcher, first.input(kLastPositions)),
-                            match_total_length(matcher, first.input(kTotalLength))}) {
-    matcher.take_input(mask, config.inputs.at("attention_mask"), {ElementType::kInt64});
-  }
-  for (size_t index = 0; index < layers.size(); ++index) {
-    Match& node = *layers[index].node;
-    expect_same_settings(layers[index], layers[0]);
-    match_cache(matcher, config, node, index);
-    for (const Input shared : {kLastPositions, kTotalLength, kCos, kSin}) {
-      matcher.expect_same(node.input(shared), first.input(shared).name);
+void match_cache(Matcher& matcher, const Attention& attention, size_t layer) {
+  Match& node = *attention.node;
+  const DecoderConfig& config = matcher.config();
+  const auto match = [&](Input past, const char* past_role, Output present, const char* role) {
+    matcher.take_input(node.input_as_written(past),
+                       name_for_layer(config.inputs.at(past_role), layer), {matcher.precision()});
+    const std::string name = name_for_layer(config.outputs.at(role), layer);
+    if (node.output(present) != name) {
+      node.refuse("has {} as output {}, where we expect {}", in_quotes(node.output(present)),
+                  int{present}, in_quotes(name));
     }
+    matcher.take_output(name, {matcher.precision()});
+  };
+  match(kPastKey, "past_key_names", kPresentKey, "present_key_names");
+  match(kPastValue, "past_value_names", kPresentValue, "present_value_names");
+}
+
+SharedInputs::SharedInputs(Matcher& matcher, const Attention& first)
+    : matcher_(matcher), first_(*first.node) {
+  const Value last_positions = match_cast_to_int32(matcher, first_.input(kLastPositions));
+  const Value total_length = match_cast_to_int32(matcher, first_.input(kTotalLength));
+  for (const Value& mask :
+       {match_last_positions(matcher, last_positions), match_total_length(matcher, total_length)}) {
+    matcher.take_input(mask, matcher.config().inputs.at("attention_mask"), {ElementType::kInt64});
   }
-  return {{match_table(matcher, first.input(kCos)), match_table(matcher, first.input(kSin))}};
+  total_length_ = total_length.name;
+}
+
+std::optional<size_t> SharedInputs::match(const Attention& attention) {
+  Match& node = *attention.node;
+  for (const Input shared : {kLastPositions, kTotalLength}) {
+    matcher_.expect_same(node.input(shared), first_.input(shared).name);
+  }
+  node.expect("rotary_interleaved", 0, {0});
+  if (node.expect("do_rotary", 0, {0, 1}) == 0) return std::nullopt;
+  const Value cos = node.input(kCos);
+  const Value sin = node.input(kSin);
+  const auto [known, is_new] =
+      rotary_of_tables_.try_emplace({cos.name, sin.name}, rotaries_.size());
+  if (is_new) rotaries_.push_back(match_rotary(cos, sin));
+  return known->second;
+}
+
+Rotary SharedInputs::match_rotary(const Value& cos, const Value& sin) {
+  if (matcher_.comes_from(cos, kIf)) return match_long_rotary(cos, sin);
+  const auto table = [&](const Value& value) {
+    return table_matrix(matcher_.tensor(value, matcher_.float_types(), 2));
+  };
+  return {{table(cos), table(sin)}};
+}
+
+// If(Greater(total length, the short tables' rows)), with the long tables in its first branch.
+Rotary SharedInputs::match_long_rotary(const Value& cos, const Value& sin) {
+  Match& choice = matcher_.take(cos, kIf);
+  matcher_.expect_same(sin, choice.output(1));
+  Rotary rotary{match_branch(matcher_, choice, "else_branch"),
+                match_branch(matcher_, choice, "then_branch")};
+  Match& greater = matcher_.take(choice.input(0), kGreater);
+  matcher_.expect_same(greater.input(0), total_length_);
+  matcher_.expect_integers(greater.input(1), 0,
+                           {{static_cast<int64_t>(rotary.tables.cos->rows())}});
+  return rotary;
 }
 
 }  // namespace tokenmill::onnx

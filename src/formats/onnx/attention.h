@@ -1,30 +1,56 @@
 #pragma once
 
 #include <cstddef>
+#include <map>
+#include <optional>
+#include <string_view>
+#include <utility>
 #include <vector>
 
 #include "formats/onnx/matcher.h"
 #include "formats/onnx/projections.h"
-#include "model/config.h"
 #include "model/transformer.h"
 
 namespace tokenmill::onnx {
 
 // One layer's attention, with the projection that feeds it.
 struct Attention {
-  Match* node;
+  Match* node = nullptr;
   Projection qkv;
-  size_t heads;
-  size_t kv_heads;
-  size_t head_size;
-  float scale;
+  std::optional<Norm> query_norm;
+  std::optional<Norm> key_norm;
+  size_t heads = 0;
+  size_t kv_heads = 0;
+  size_t head_size = 0;
+  size_t window = 0;
+  float scale = 0;
+  float cap = 0;
 };
 
 Attention match_attention(Matcher& matcher, const Value& output);
 
-// What the layers have between them, given all of them in order: equal settings, the mask subgraph
-// and the rotary tables, and for each its own past and present.
-Rotary match_shared_inputs(Matcher& matcher, const DecoderConfig& config,
-                           const std::vector<Attention>& layers);
+// The layer's own past and present.
+void match_cache(Matcher& matcher, const Attention& attention, size_t layer);
+
+// What the layers' attentions have between them: the mask subgraph and the rotary tables.
+class SharedInputs {
+ public:
+  SharedInputs(Matcher& matcher, const Attention& first);
+
+  // Returns which of the rotaries the layer uses, if any.
+  std::optional<size_t> match(const Attention& attention);
+
+  const std::vector<Rotary>& rotaries() const { return rotaries_; }
+
+ private:
+  Rotary match_rotary(const Value& cos, const Value& sin);
+  Rotary match_long_rotary(const Value& cos, const Value& sin);
+
+  Matcher& matcher_;
+  Match& first_;
+  std::string_view total_length_;  // before its cast to int32
+  std::vector<Rotary> rotaries_;
+  std::map<std::pair<std::string_view, std::string_view>, size_t> rotary_of_tables_;
+};
 
 }  // namespace tokenmill::onnx

@@ -1,5 +1,6 @@
 #include "formats/onnx/graph.h"
 
+#include <optional>
 #include <set>
 #include <utility>
 
@@ -9,6 +10,8 @@
 // The field numbers in this file are those of onnx.proto.
 namespace tokenmill::onnx {
 namespace {
+
+enum { kNode = 1, kInitializer = 5, kGraphInput = 11, kGraphOutput = 12, kSparseInitializer = 15 };
 
 std::string_view canonical_domain(std::string_view domain) {
   return domain == "ai.onnx" ? "" : domain;
@@ -22,14 +25,54 @@ std::string_view canonical_domain(std::string_view domain) {
   throw Unsupported(formatted("{}: {} are not supported", graph.file.name(), feature));
 }
 
-Attribute read_attribute(WireReader message, TensorReader& tensors) {
-  enum { kName = 1, kReal = 2, kInteger = 3, kTensor = 5, kIntegers = 8, kKind = 20 };
-  enum { kIsReal = 1, kIsInteger = 2, kIsTensor = 4, kIsIntegers = 7 };
+// Subgraphs inside subgraphs are skipped, which bounds the recursion.
+enum class Nesting { kMainGraph, kSubgraph };
+
+Node read_node(WireReader message, TensorReader& tensors, Nesting nesting);
+
+const Tensor* value_of_constant(const Node& node) {
+  const bool plain = node.domain.empty() && node.op_type == "Constant" && node.inputs.empty() &&
+                     node.outputs.size() == 1 && node.attributes.size() == 1 &&
+                     node.attributes[0].name == "value";
+  return plain ? std::get_if<Tensor>(&node.attributes[0].value) : nullptr;
+}
+
+std::optional<ConstantGraph> read_constant_graph(WireReader message, TensorReader& tensors) {
+  std::multimap<std::string_view, Tensor> constants;
+  std::vector<std::string_view> outputs;
+  while (message.next()) {
+    const uint64_t field = message.field();
+    if (field == kGraphInput || field == kSparseInitializer) return std::nullopt;
+    if (field == kGraphOutput) outputs.push_back(read_port(message.message()).name);
+    if (field == kInitializer) {
+      const Tensor tensor = tensors.read(message.message());
+      constants.emplace(tensor.name, tensor);
+    }
+    if (field == kNode) {
+      const Node node = read_node(message.message(), tensors, Nesting::kSubgraph);
+      const Tensor* value = value_of_constant(node);
+      if (value == nullptr) return std::nullopt;
+      constants.emplace(node.outputs[0], *value);
+    }
+  }
+  ConstantGraph graph;
+  for (const std::string_view name : outputs) {
+    if (constants.count(name) != 1) return std::nullopt;
+    graph.outputs.push_back(std::move(constants.extract(name).mapped()));
+  }
+  return constants.empty() ? std::optional(std::move(graph)) : std::nullopt;
+}
+
+Attribute read_attribute(WireReader message, TensorReader& tensors, Nesting nesting) {
+  enum { kName = 1, kReal, kInteger, kText, kTensor, kGraph, kIntegers = 8, kKind = 20 };
+  enum { kIsReal = 1, kIsInteger, kIsText, kIsTensor, kIsGraph, kIsIntegers = 7 };
   std::string_view name;
   int64_t kind = 0;
   float real = 0;
   int64_t integer = 0;
+  std::string_view text;
   Tensor tensor;
+  std::optional<ConstantGraph> graph;
   Integers integers;
   while (message.next()) {
     const uint64_t field = message.field();
@@ -37,17 +80,23 @@ Attribute read_attribute(WireReader message, TensorReader& tensors) {
     if (field == kKind) kind = message.integer();
     if (field == kReal) real = message.real();
     if (field == kInteger) integer = message.integer();
+    if (field == kText) text = message.text();
     if (field == kTensor) tensor = tensors.read(message.message());
     if (field == kIntegers) message.append_integers(integers);
+    if (field == kGraph && nesting == Nesting::kMainGraph) {
+      graph = read_constant_graph(message.message(), tensors);
+    }
   }
   if (kind == kIsReal) return {name, real};
   if (kind == kIsInteger) return {name, integer};
+  if (kind == kIsText) return {name, text};
   if (kind == kIsTensor) return {name, std::move(tensor)};
+  if (kind == kIsGraph && graph) return {name, std::move(*graph)};
   if (kind == kIsIntegers) return {name, std::move(integers)};
   return {name, {}};
 }
 
-Node read_node(WireReader message, TensorReader& tensors) {
+Node read_node(WireReader message, TensorReader& tensors, Nesting nesting) {
   enum { kInput = 1, kOutput = 2, kName = 3, kOpType = 4, kAttribute = 5, kDomain = 7 };
   Node node;
   while (message.next()) {
@@ -56,8 +105,10 @@ Node read_node(WireReader message, TensorReader& tensors) {
     if (field == kOutput) node.outputs.push_back(message.text());
     if (field == kName) node.name = message.text();
     if (field == kOpType) node.op_type = message.text();
-    if (field == kAttribute) node.attributes.push_back(read_attribute(message.message(), tensors));
     if (field == kDomain) node.domain = canonical_domain(message.text());
+    if (field == kAttribute) {
+      node.attributes.push_back(read_attribute(message.message(), tensors, nesting));
+    }
   }
   return node;
 }
@@ -74,13 +125,14 @@ void read_opset(WireReader message, Graph& graph) {
 }
 
 void read_main_graph(WireReader message, Graph& graph, const ModelData& model_data) {
-  enum { kNode = 1, kInitializer = 5, kInput = 11, kOutput = 12, kSparseInitializer = 15 };
   TensorReader tensors(graph.file, model_data);
   while (message.next()) {
     const uint64_t field = message.field();
-    if (field == kNode) graph.nodes.push_back(read_node(message.message(), tensors));
-    if (field == kInput) graph.inputs.push_back(read_port(message.message()));
-    if (field == kOutput) graph.outputs.push_back(read_port(message.message()));
+    if (field == kNode) {
+      graph.nodes.push_back(read_node(message.message(), tensors, Nesting::kMainGraph));
+    }
+    if (field == kGraphInput) graph.inputs.push_back(read_port(message.message()));
+    if (field == kGraphOutput) graph.outputs.push_back(read_port(message.message()));
     if (field == kSparseInitializer) refuse(graph, "sparse initializers");
     if (field == kInitializer) {
       Tensor tensor = tensors.read(message.message());

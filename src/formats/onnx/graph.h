@@ -14,10 +14,16 @@
 
 namespace tokenmill::onnx {
 
+// A subgraph that does nothing but give constants, as the branches of LongRoPE's If do.
+struct ConstantGraph {
+  std::vector<Tensor> outputs;
+};
+
 struct Attribute {
   std::string_view name;
-  // Empty for the kinds that nothing reads, such as strings and subgraphs.
-  std::variant<std::monostate, int64_t, float, Integers, Tensor> value;
+  // Empty for the kinds that nothing reads, such as other subgraphs.
+  std::variant<std::monostate, int64_t, float, std::string_view, Integers, Tensor, ConstantGraph>
+      value;
 };
 
 struct Node {

@@ -4,6 +4,7 @@
 #include <cstring>
 
 #include "base/error.h"
+#include "model/graph_roles.h"
 
 namespace tokenmill::onnx {
 namespace {
@@ -11,17 +12,17 @@ namespace {
 // No real size comes near it, and a product of two does not overflow.
 constexpr int64_t kMaxSize = int64_t{1} << 24;
 
-template <class T>
-bool is_one_of(const T& value, std::initializer_list<T> choices) {
+// A value cast down and at once up again is the most that builders write.
+constexpr int kMaxCastsInARow = 2;
+
+bool is_one_of(const auto& value, const auto& choices) {
   return std::ranges::find(choices, value) != choices.end();
 }
 
-template <class T>
-std::vector<T> copy_of(const Tensor& tensor) {
-  const auto bytes = tensor.data.bytes;
-  std::vector<T> values(tensor.count);
-  if (!values.empty()) std::memcpy(values.data(), bytes.data(), bytes.size());
-  tensor.data.release(bytes);  // reading it mapped some of the weights around it
+std::vector<float> floats_of(const Tensor& tensor) {
+  std::vector<float> values(tensor.count);
+  widen(float_type_of(tensor.type), tensor.data.bytes.data(), values.size(), values.data());
+  tensor.data.release(tensor.data.bytes);  // reading it mapped some of the weights around it
   return values;
 }
 
@@ -31,7 +32,9 @@ bool Match::has_input(size_t index) const {
   return index < node_->inputs.size() && !node_->inputs[index].empty();
 }
 
-Value Match::input(size_t index) {
+Value Match::input(size_t index) { return matcher_->before_float_casts(input_as_written(index)); }
+
+Value Match::input_as_written(size_t index) {
   if (!has_input(index)) refuse("lacks input {}", index);
   inputs_read_[index] = true;
   return {node_->inputs[index], node_, index};
@@ -78,14 +81,33 @@ void Match::refuse_because(std::string_view reason) const {
   matcher_->refuse(formatted("{} {}", describe(*node_), reason));
 }
 
-Matcher::Matcher(const Graph& graph) : graph_(graph), matches_(graph.nodes.size()) {
+Matcher::Matcher(const Graph& graph, const DecoderConfig& config)
+    : graph_(graph), config_(config), matches_(graph.nodes.size()) {
+  for (const Port& input : graph.inputs) input_types_[input.name] = input.type;
   for (const Port& output : graph.outputs) output_types_[output.name] = output.type;
-  for (const Port& input : graph.inputs) {
-    input_types_[input.name] = input.type;
-    if (!graph.initializers.contains(input.name)) continue;
-    refuse(formatted("the initializer {} is also an input, so it may change between runs",
-                     in_quotes(input.name)));
+  const auto cache = input_types_.find(name_for_layer(config.inputs.at("past_key_names"), 0));
+  if (cache == input_types_.end()) return;
+  if (cache->second == ElementType::kFloat16 || cache->second == ElementType::kBFloat16) {
+    float_types_.insert(float_types_.begin(), cache->second);
   }
+}
+
+bool Matcher::is_float_cast(const Value& value) const {
+  if (!comes_from(value, kCast)) return false;
+  const Node& node = graph_.nodes[graph_.producers.at(value.name).node];
+  const auto to = std::ranges::find(node.attributes, "to", &Attribute::name);
+  const auto* type = to == node.attributes.end() ? nullptr : std::get_if<int64_t>(&to->value);
+  return type != nullptr && is_one_of(ElementType{*type}, float_types_);
+}
+
+Value Matcher::before_float_casts(Value value) {
+  for (int casts = 0; casts < kMaxCastsInARow && is_float_cast(value); ++casts) {
+    Match& cast = take_shared(value, kCast);
+    cast.attribute<int64_t>("to");
+    cast.expect("saturate", 1, {0, 1});  // it concerns 8-bit floats alone
+    value.name = cast.input_as_written(0).name;
+  }
+  return value;
 }
 
 bool Matcher::comes_from(const Value& value, const Op& op) const {
@@ -93,6 +115,10 @@ bool Matcher::comes_from(const Value& value, const Op& op) const {
   if (producer == graph_.producers.end()) return false;
   const Node& node = graph_.nodes[producer->second.node];
   return node.op_type == op.type && node.domain == op.domain.name;
+}
+
+bool Matcher::comes_from_any(const Value& value, std::initializer_list<Op> ops) const {
+  return std::ranges::any_of(ops, [&](const Op& op) { return comes_from(value, op); });
 }
 
 bool Matcher::is_constant(const Value& value) const {
@@ -117,28 +143,43 @@ Match& Matcher::take(const Value& value, const Op& op, size_t output) {
   return match;
 }
 
-const Tensor& Matcher::constant(const Value& value, ElementType type) {
+Match& Matcher::take_shared(const Value& value, const Op& op) {
+  const auto [node, output] = graph_.producers.at(value.name);
+  return matches_[node] && output == 0 ? *matches_[node] : take(value, op);
+}
+
+void Matcher::expect_values(const Value& value, const Tensor& tensor,
+                            const ElementTypes& types) const {
+  if (!is_one_of(tensor.type, types)) {
+    refuse(value, formatted("is {}, not {}", name_of(tensor.type), name_of(types.front())));
+  }
+  const bool listed =
+      tensor.type == ElementType::kInt64 && tensor.listed_integers.size() == tensor.count;
+  if (!tensor.data && !listed && tensor.count != 0) {
+    refuse(value, "does not hold its values as raw data");
+  }
+}
+
+const Tensor& Matcher::constant(const Value& value, const ElementTypes& types) {
   if (!is_constant(value)) refuse(value, formatted("is {}, not a constant", source_of(value.name)));
+  if (is_input(value)) {
+    refuse(formatted("the initializer {} is also an input, so it may change between runs",
+                     in_quotes(value.name)));
+  }
   const Tensor* tensor = nullptr;
   if (comes_from(value, kConstant)) {
-    std::optional<Match>& taken = matches_[graph_.producers.at(value.name).node];
-    Match& node = taken ? *taken : take(value, kConstant);
+    Match& node = take_shared(value, kConstant);
     tensor = node.find_attribute<Tensor>("value");
     if (tensor == nullptr) node.refuse("lacks the attribute value");
   } else {
     tensor = &graph_.initializers.at(value.name);
   }
-  if (tensor->type != type) {
-    refuse(value, formatted("is {}, not {}", name_of(tensor->type), name_of(type)));
-  }
-  const bool listed =
-      type == ElementType::kInt64 && tensor->listed_integers.size() == tensor->count;
-  if (!tensor->data && !listed) refuse(value, "does not hold its values as raw data");
+  expect_values(value, *tensor, types);
   return *tensor;
 }
 
-const Tensor& Matcher::tensor(const Value& value, ElementType type, size_t rank) {
-  const Tensor& found = constant(value, type);
+const Tensor& Matcher::tensor(const Value& value, const ElementTypes& types, size_t rank) {
+  const Tensor& found = constant(value, types);
   if (found.dims.size() != rank || found.count == 0) {
     refuse(value, formatted("has the shape {}, where we expect {} dimensions, none of them 0",
                             describe(found.dims), rank));
@@ -146,9 +187,9 @@ const Tensor& Matcher::tensor(const Value& value, ElementType type, size_t rank)
   return found;
 }
 
-const Tensor& Matcher::tensor(const Value& value, ElementType type,
+const Tensor& Matcher::tensor(const Value& value, const ElementTypes& types,
                               std::initializer_list<Integers> shapes) {
-  const Tensor& found = constant(value, type);
+  const Tensor& found = constant(value, types);
   if (!is_one_of(found.dims, shapes)) {
     refuse(value,
            formatted("has the shape {}, not {}", describe(found.dims), describe(*shapes.begin())));
@@ -157,12 +198,19 @@ const Tensor& Matcher::tensor(const Value& value, ElementType type,
 }
 
 std::vector<float> Matcher::floats(const Value& value) {
-  return copy_of<float>(tensor(value, ElementType::kFloat32, 1));
+  return floats_of(tensor(value, float_types_, 1));
+}
+
+float Matcher::scalar(const Value& value) {
+  return floats_of(tensor(value, float_types_, {{}, {1}})).front();
 }
 
 Integers Matcher::integers(const Value& value, size_t rank) {
-  const Tensor& found = tensor(value, ElementType::kInt64, rank);
-  return found.data ? copy_of<int64_t>(found) : found.listed_integers;
+  const Tensor& found = tensor(value, {ElementType::kInt64}, rank);
+  if (!found.data) return found.listed_integers;
+  Integers values(found.count);
+  std::memcpy(values.data(), found.data.bytes.data(), found.data.bytes.size());
+  return values;
 }
 
 void Matcher::expect_integers(const Value& value, size_t rank,
@@ -172,26 +220,37 @@ void Matcher::expect_integers(const Value& value, size_t rank,
   refuse(value, formatted("holds {}, not {}", describe(found), describe(*allowed.begin())));
 }
 
-void Matcher::take_input(const Value& value, std::string_view name,
-                         std::initializer_list<ElementType> types) {
+void Matcher::take_input(const Value& value, std::string_view name, const ElementTypes& types) {
   const auto input = input_types_.find(value.name);
-  if (value.name != name || input == input_types_.end()) {
+  if (value.name != name || input == input_types_.end() || is_constant(value)) {
     refuse(value, formatted("is {}, where we expect the input {}", source_of(value.name),
                             in_quotes(name)));
   }
   if (!is_one_of(input->second, types)) {
     refuse(formatted("the input {} is {}, not {}", in_quotes(name), name_of(input->second),
-                     name_of(*types.begin())));
+                     name_of(types.front())));
   }
   inputs_taken_.insert(input->first);
 }
 
-Value Matcher::take_output(std::string_view name, ElementType type) {
+const Tensor& Matcher::take_optional_matrix(const Value& value) {
+  const auto found = graph_.initializers.find(value.name);
+  if (found == graph_.initializers.end() || found->second.dims.size() != 2) {
+    refuse(value, formatted("is {}, with no matrix as its default", source_of(value.name)));
+  }
+  expect_values(value, found->second, {precision()});
+  if (input_types_.at(value.name) != precision() || !inputs_taken_.insert(found->first).second) {
+    refuse(value, formatted("is {}, which has another type or role", source_of(value.name)));
+  }
+  return found->second;
+}
+
+Value Matcher::take_output(std::string_view name, const ElementTypes& types) {
   const auto output = output_types_.find(name);
   if (output == output_types_.end()) refuse(formatted("there is no output {}", in_quotes(name)));
-  if (output->second != type) {
+  if (!is_one_of(output->second, types)) {
     refuse(formatted("the output {} is {}, not {}", in_quotes(name), name_of(output->second),
-                     name_of(type)));
+                     name_of(types.front())));
   }
   outputs_taken_.insert(output->first);
   return {output->first};
@@ -232,8 +291,7 @@ std::string Matcher::source_of(std::string_view name) const {
   if (name.empty()) return "an output that was left out";
   const auto producer = graph_.producers.find(name);
   if (producer == graph_.producers.end()) {
-    return formatted("the {} {}", input_types_.contains(name) ? "input" : "tensor",
-                     in_quotes(name));
+    return formatted("the {} {}", is_input({name}) ? "input" : "tensor", in_quotes(name));
   }
   const auto [node, output] = producer->second;
   return formatted("output {} of {}", output, describe(graph_.nodes[node]));

@@ -13,6 +13,7 @@
 #include "base/format.h"
 #include "formats/onnx/graph.h"
 #include "formats/onnx/ops.h"
+#include "model/config.h"
 
 namespace tokenmill::onnx {
 
@@ -22,6 +23,8 @@ struct Value {
   const Node* reader = nullptr;  // none for an output of the graph
   size_t input = 0;
 };
+
+using ElementTypes = std::vector<ElementType>;
 
 class Matcher;
 
@@ -36,10 +39,11 @@ class Match {
 
   const Node& node() const { return *node_; }
   bool has_input(size_t index) const;
-  Value input(size_t index);
+  Value input(size_t index);  // as it was before any casts among the graph's float types
+  Value input_as_written(size_t index);
   std::string_view output(size_t index) const;  // empty if it is left out
 
-  // For int64_t, float, Integers and Tensor. Null if the node lacks it.
+  // For the types that an Attribute holds. Null if the node lacks it.
   template <class T>
   const T* find_attribute(std::string_view name) {
     const Attribute* found = take_attribute(name);
@@ -74,7 +78,7 @@ class Match {
   const Attribute* take_attribute(std::string_view name);
   [[noreturn]] void refuse_because(std::string_view reason) const;
 
-  const Matcher* matcher_;
+  Matcher* matcher_;
   const Node* node_;
   std::vector<bool> inputs_read_;
   std::vector<bool> attributes_read_;
@@ -84,26 +88,40 @@ class Match {
 // understood. Whatever does not fit throws Unsupported, so nothing can be overlooked by omission.
 class Matcher {
  public:
-  explicit Matcher(const Graph& graph);
+  // Both arguments must outlive the matcher.
+  Matcher(const Graph& graph, const DecoderConfig& config);
+
+  const DecoderConfig& config() const { return config_; }
+
+  // The type of the graph's KV cache, in which most of it computes.
+  ElementType precision() const { return float_types_.front(); }
+  // That and fp32, between which a 16-bit graph casts. We compute it all in fp32.
+  const ElementTypes& float_types() const { return float_types_; }
+  Value before_float_casts(Value value);
 
   bool comes_from(const Value& value, const Op& op) const;
+  bool comes_from_any(const Value& value, std::initializer_list<Op> ops) const;
   bool is_constant(const Value& value) const;
+  bool is_input(const Value& value) const { return input_types_.contains(value.name); }
 
   // The node of which `value` is the given output. A node can be taken once only, which also ends
   // any walk around a cycle.
   Match& take(const Value& value, const Op& op, size_t output = 0);
 
   // Initializers and Constant nodes, which any number of nodes may share.
-  const Tensor& tensor(const Value& value, ElementType type, size_t rank);
-  const Tensor& tensor(const Value& value, ElementType type,
+  const Tensor& constant(const Value& value, const ElementTypes& types);
+  const Tensor& tensor(const Value& value, const ElementTypes& types, size_t rank);
+  const Tensor& tensor(const Value& value, const ElementTypes& types,
                        std::initializer_list<Integers> shapes);
   std::vector<float> floats(const Value& value);
+  float scalar(const Value& value);
   Integers integers(const Value& value, size_t rank);
   void expect_integers(const Value& value, size_t rank, std::initializer_list<Integers> allowed);
 
-  void take_input(const Value& value, std::string_view name,
-                  std::initializer_list<ElementType> types);
-  Value take_output(std::string_view name, ElementType type);
+  void take_input(const Value& value, std::string_view name, const ElementTypes& types);
+  // An input that may be left out, and the matrix that it then has, which may be empty.
+  const Tensor& take_optional_matrix(const Value& value);
+  Value take_output(std::string_view name, const ElementTypes& types);
 
   // Refuses `value` unless it is the one called `name`.
   void expect_same(const Value& value, std::string_view name) const;
@@ -116,10 +134,14 @@ class Matcher {
   [[noreturn]] void refuse(const Value& value, std::string_view reason) const;
 
  private:
-  const Tensor& constant(const Value& value, ElementType type);
+  Match& take_shared(const Value& value, const Op& op);
+  bool is_float_cast(const Value& value) const;
+  void expect_values(const Value& value, const Tensor& tensor, const ElementTypes& types) const;
   std::string source_of(std::string_view name) const;
 
   const Graph& graph_;
+  const DecoderConfig& config_;
+  ElementTypes float_types_ = {ElementType::kFloat32};
   std::vector<std::optional<Match>> matches_;  // for each node
   std::map<std::string_view, ElementType> input_types_;
   std::map<std::string_view, ElementType> output_types_;

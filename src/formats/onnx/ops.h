@@ -24,7 +24,13 @@ struct Op {
 inline constexpr Op kAdd{kStandard, "Add"};
 inline constexpr Op kCast{kStandard, "Cast"};
 inline constexpr Op kConstant{kStandard, "Constant"};
+inline constexpr Op kDequantise{kStandard, "DequantizeLinear"};
+inline constexpr Op kDiv{kStandard, "Div"};
 inline constexpr Op kGather{kStandard, "Gather"};
+inline constexpr Op kGelu{kStandard, "Gelu"};
+inline constexpr Op kGreater{kStandard, "Greater"};
+inline constexpr Op kIf{kStandard, "If"};
+inline constexpr Op kLayerNorm{kStandard, "LayerNormalization"};
 inline constexpr Op kMatMul{kStandard, "MatMul"};
 inline constexpr Op kMul{kStandard, "Mul"};
 inline constexpr Op kReduceSum{kStandard, "ReduceSum"};
@@ -35,12 +41,16 @@ inline constexpr Op kSigmoid{kStandard, "Sigmoid"};
 inline constexpr Op kSlice{kStandard, "Slice"};
 inline constexpr Op kSplit{kStandard, "Split"};
 inline constexpr Op kSub{kStandard, "Sub"};
+inline constexpr Op kTanh{kStandard, "Tanh"};
 inline constexpr Op kTranspose{kStandard, "Transpose"};
 inline constexpr Op kUnsqueeze{kStandard, "Unsqueeze"};
 
 inline constexpr Op kAttention{kMicrosoft, "GroupQueryAttention"};
 inline constexpr Op kGatherBlocks{kMicrosoft, "GatherBlockQuantized"};
 inline constexpr Op kMatMulBlocks{kMicrosoft, "MatMulNBits"};
+inline constexpr Op kOldGelu{kMicrosoft, "Gelu"};
+inline constexpr Op kOldTanhGelu{kMicrosoft, "FastGelu"};
+inline constexpr Op kSkipLayerNorm{kMicrosoft, "SkipLayerNormalization"};
 inline constexpr Op kSkipRmsNorm{kMicrosoft, "SkipSimplifiedLayerNormalization"};
 
 }  // namespace tokenmill::onnx

@@ -2,12 +2,12 @@
 
 #include <algorithm>
 #include <optional>
-#include <string_view>
 #include <utility>
 #include <vector>
 
 #include "base/error.h"
 #include "formats/onnx/attention.h"
+#include "formats/onnx/elementwise.h"
 #include "formats/onnx/graph.h"
 #include "formats/onnx/matcher.h"
 #include "formats/onnx/projections.h"
@@ -18,58 +18,79 @@ namespace tokenmill {
 namespace onnx {
 namespace {
 
-// A norm of the residual stream. All but the first also add a block's output to that stream.
-struct StreamNorm {
-  Norm norm;
-  std::string_view stream;  // as it goes on to the next norm
-  Value earlier_stream;
-  std::optional<Value> block_output;
+// How a block's output reaches the residual stream: factor * norm(projection).
+struct BlockEnd {
+  Projection projection;
+  std::optional<Norm> norm;
+  float factor = 1;
 };
 
-StreamNorm match_skip_norm(Matcher& matcher, const Value& output) {
-  constexpr size_t kSum = 3;
-  Match& node = matcher.take(output, kSkipRmsNorm);
-  Value stream = node.input(0);
-  Value block_output = node.input(1);
-  if (is_projection(matcher, stream) && !is_projection(matcher, block_output)) {
-    std::swap(stream, block_output);
+struct FeedForward {
+  Projection gate_up;
+  Activation activation = Activation::kSilu;
+  bool gated = true;
+};
+
+struct MatchedLayer {
+  Norm attention_norm;
+  Attention attention;
+  BlockEnd attention_end;
+  std::optional<Norm> feed_forward_norm;
+  FeedForward feed_forward;
+  BlockEnd feed_forward_end;
+};
+
+// One block's end, or those of attention and of a feed-forward block that runs beside it.
+std::vector<BlockEnd> match_block_ends(Matcher& matcher, const Value& output) {
+  const Scaled scaled = match_factor(matcher, output);
+  if (is_norm(matcher, scaled.input)) {
+    auto [input, norm] = match_norm(matcher, scaled.input);
+    return {{match_projection(matcher, input), std::move(norm), scaled.factor}};
   }
-  Norm norm{matcher.floats(node.input(2)), node.attribute<float>("epsilon", 1e-12F)};
-  return {std::move(norm), node.output(kSum), stream, block_output};
+  std::vector<BlockEnd> ends;
+  for (Projection& projection : match_block_projections(matcher, scaled.input)) {
+    ends.push_back({std::move(projection), std::nullopt, scaled.factor});
+  }
+  return ends;
 }
 
-StreamNorm match_first_norm(Matcher& matcher, const Value& output) {
-  Match& node = matcher.take(output, kRmsNorm);
-  node.expect("axis", -1, {-1, 2});
-  node.expect("stash_type", 1, {1});
-  Norm norm{matcher.floats(node.input(1)), node.attribute<float>("epsilon", 1e-5F)};
-  return {std::move(norm), node.input(0).name, node.input(0), std::nullopt};
-}
-
-// The operands of a Mul, with the one that `op` makes first.
-std::pair<Value, Value> match_product(Matcher& matcher, const Value& output, const Op& op) {
-  Match& product = matcher.take(output, kMul);
-  const Value left = product.input(0);
-  const Value right = product.input(1);
-  // If neither fits, the one to name is that which is no plain projection.
-  const bool right_first = matcher.comes_from(right, op) || is_projection(matcher, left);
-  return right_first ? std::pair(right, left) : std::pair(left, right);
-}
-
-// down(gate * sigmoid(gate) * up)
-Value match_feed_forward(Matcher& matcher, const Value& output, Layer& layer) {
-  Projection down = match_projection(matcher, output);
-  const auto [activated, up] = match_product(matcher, down.input, kMul);
-  const auto [sigmoid, gate] = match_product(matcher, activated, kSigmoid);
-  matcher.expect_same(matcher.take(sigmoid, kSigmoid).input(0), gate.name);
-  Projection gate_up = match_projections(matcher, {gate, up});
+FeedForward match_feed_forward(Matcher& matcher, const Value& output) {
+  const auto [gate, activation, up] = match_activation(matcher, output);
+  if (!up) return {match_projection(matcher, gate), activation, false};
+  Projection gate_up = match_projections(matcher, {gate, *up});
   if (gate_up.widths[0] != gate_up.widths[1]) {
     matcher.refuse(
-        up, formatted("has {} values, and the gate has {}", gate_up.widths[1], gate_up.widths[0]));
+        *up, formatted("has {} values, and the gate has {}", gate_up.widths[1], gate_up.widths[0]));
   }
-  layer.gate_up = std::move(gate_up.linear);
-  layer.down = std::move(down.linear);
-  return gate_up.input;
+  return {std::move(gate_up), activation, true};
+}
+
+// `later` is the norm that follows the layer, and becomes the one that starts it.
+MatchedLayer match_layer(Matcher& matcher, StreamNorm& later) {
+  const auto step_back_to = [&](StreamNorm earlier) {
+    matcher.expect_same(later.earlier_stream, earlier.stream);
+    later = std::move(earlier);
+    return later.norm;
+  };
+  MatchedLayer layer;
+  std::vector<BlockEnd> ends = match_block_ends(matcher, *later.block_output);
+  const bool parallel = ends.size() == 2;
+  layer.feed_forward_end = ends.back();
+  layer.feed_forward = match_feed_forward(matcher, ends.back().projection.input);
+  const Value& feed_forward_input = layer.feed_forward.gate_up.input;
+  if (!parallel) {
+    layer.feed_forward_norm = step_back_to(match_skip_norm(matcher, feed_forward_input));
+    ends = match_block_ends(matcher, *later.block_output);
+    if (ends.size() != 1) matcher.refuse(*later.block_output, "is a sum of 2 projections");
+  }
+
+  layer.attention_end = ends.front();
+  layer.attention = match_attention(matcher, ends.front().projection.input);
+  const Value& input = layer.attention.qkv.input;
+  if (parallel) matcher.expect_same(feed_forward_input, input.name);
+  layer.attention_norm = step_back_to(is_norm(matcher, input) ? match_first_norm(matcher, input)
+                                                              : match_skip_norm(matcher, input));
+  return layer;
 }
 
 // A pruned head sees only the last position. Backends project no more than they are asked for, so
@@ -84,63 +105,92 @@ Value match_pruning(Matcher& matcher, const Value& output) {
   return gather.input(0);
 }
 
-// Fills in the layers, their attentions and the final norm, and returns the embedded tokens.
-Value match_layers(Matcher& matcher, const Value& output, Transformer& model,
-                   std::vector<Attention>& attentions) {
-  StreamNorm later = match_skip_norm(matcher, output);
-  const auto step_back_to = [&](StreamNorm earlier) {
-    matcher.expect_same(later.earlier_stream, earlier.stream);
-    later = std::move(earlier);
-    return later.norm;
+// A Transformer has each of these once, for all its layers.
+void expect_same_settings(const MatchedLayer& layer, const MatchedLayer& first) {
+  const auto compare = [&](const char* what, auto value, auto first_value) {
+    if (value == first_value) return;
+    layer.attention.node->refuse("is in a layer with {} = {}, but the first block has {}", what,
+                                 value, first_value);
   };
-  model.final_norm = later.norm;
-  while (later.block_output) {
-    Layer& layer = model.layers.emplace_back();
-    const Value feed_forward_input = match_feed_forward(matcher, *later.block_output, layer);
-    if (layer.gate_up.weight->rows() != model.layers[0].gate_up.weight->rows()) {
-      matcher.refuse(
-          formatted("{} is not as wide as the last layer's", describe(*feed_forward_input.reader)));
-    }
-    layer.feed_forward_norm = step_back_to(match_skip_norm(matcher, feed_forward_input));
-
-    const Projection attention_output = match_projection(matcher, *later.block_output);
-    layer.attention_output = attention_output.linear;
-    attentions.push_back(match_attention(matcher, attention_output.input));
-    const Projection& qkv = attentions.back().qkv;
-    layer.qkv = qkv.linear;
-    layer.attention_norm =
-        step_back_to(matcher.comes_from(qkv.input, kRmsNorm) ? match_first_norm(matcher, qkv.input)
-                                                             : match_skip_norm(matcher, qkv.input));
-  }
-  std::ranges::reverse(model.layers);
-  std::ranges::reverse(attentions);
-  return later.earlier_stream;
+  const auto activation = [](const MatchedLayer& of) {
+    constexpr const char* kNames[] = {"SiLU", "tanh GELU", "GELU"};
+    return formatted("{}{}", of.feed_forward.gated ? "gated " : "",
+                     kNames[static_cast<size_t>(of.feed_forward.activation)]);
+  };
+  compare("num_heads", layer.attention.heads, first.attention.heads);
+  compare("kv_num_heads", layer.attention.kv_heads, first.attention.kv_heads);
+  compare("head size", layer.attention.head_size, first.attention.head_size);
+  compare("scale", layer.attention.scale, first.attention.scale);
+  compare("softcap", layer.attention.cap, first.attention.cap);
+  compare("activation", activation(layer), activation(first));
+  compare("residual factor", layer.attention_end.factor, first.attention_end.factor);
+  compare("residual factor", layer.feed_forward_end.factor, first.attention_end.factor);
 }
 
-Transformer match_decoder(const Graph& graph, const DecoderConfig& config) {
-  Matcher matcher(graph);
-  Transformer model;
-  const Value logits = matcher.take_output(config.outputs.at("logits"), ElementType::kFloat32);
-  const Projection head = match_projection(matcher, logits);
-  std::vector<Attention> attentions;
-  const Value embedded =
-      match_layers(matcher, match_pruning(matcher, head.input), model, attentions);
-  const Embedding embedding = match_embedding(matcher, embedded, head);
-  matcher.take_input(embedding.ids, config.inputs.at("input_ids"),
-                     {ElementType::kInt64, ElementType::kInt32});
-  model.rotaries = {match_shared_inputs(matcher, config, attentions)};
-  matcher.finish();
-
-  const Attention& attention = attentions[0];
-  model.head = head.linear;
-  model.embedding = embedding.table;
-  model.attention_scale = attention.scale;
+void add_layers(Matcher& matcher, const std::vector<MatchedLayer>& layers, Transformer& model) {
+  const MatchedLayer& first = layers.front();
   model.shape = {.vocab_size = model.embedding->rows(),
                  .hidden_size = model.embedding->columns(),
-                 .feed_forward_size = model.layers[0].gate_up.weight->rows() / 2,
-                 .heads = attention.heads,
-                 .kv_heads = attention.kv_heads,
-                 .head_size = attention.head_size};
+                 .feed_forward_size = first.feed_forward.gate_up.widths[0],
+                 .heads = first.attention.heads,
+                 .kv_heads = first.attention.kv_heads,
+                 .head_size = first.attention.head_size,
+                 .gated = first.feed_forward.gated};
+  model.attention_scale = first.attention.scale;
+  model.attention_cap = first.attention.cap;
+  model.activation = first.feed_forward.activation;
+  model.block_scale = first.attention_end.factor;
+
+  SharedInputs shared(matcher, first.attention);
+  for (const MatchedLayer& layer : layers) {
+    const size_t index = model.layers.size();
+    const auto linear = [&](const Projection& projection, LinearRole role) {
+      return place(projection, index, role, model);
+    };
+    expect_same_settings(layer, first);
+    match_cache(matcher, layer.attention, index);
+    model.layers.push_back(
+        {.attention_norm = layer.attention_norm,
+         .qkv = linear(layer.attention.qkv, LinearRole::kQkv),
+         .query_norm = layer.attention.query_norm,
+         .key_norm = layer.attention.key_norm,
+         .rotary = shared.match(layer.attention),
+         .window = layer.attention.window,
+         .attention_output = linear(layer.attention_end.projection, LinearRole::kAttentionOutput),
+         .attention_output_norm = layer.attention_end.norm,
+         .feed_forward_norm = layer.feed_forward_norm,
+         .gate_up = linear(layer.feed_forward.gate_up, LinearRole::kGateUp),
+         .down = linear(layer.feed_forward_end.projection, LinearRole::kDown),
+         .feed_forward_output_norm = layer.feed_forward_end.norm});
+  }
+  model.rotaries = shared.rotaries();
+}
+
+Transformer match_decoder(Matcher& matcher) {
+  const DecoderConfig& config = matcher.config();
+  Transformer model;
+  const Value output = matcher.take_output(config.outputs.at("logits"), matcher.float_types());
+  const Scaled logits = match_factor_and_cap(matcher, matcher.before_float_casts(output));
+  const Projection head = match_projection(matcher, logits.input);
+  model.logit_cap = logits.cap;
+  model.logit_scale = logits.factor;
+  model.head = place(head, 0, LinearRole::kHead, model);
+
+  StreamNorm norm = match_skip_norm(matcher, match_pruning(matcher, head.input));
+  model.final_norm = norm.norm;
+  std::vector<MatchedLayer> layers;
+  while (norm.block_output) layers.push_back(match_layer(matcher, norm));
+  std::ranges::reverse(layers);
+
+  const Scaled embedded = match_factor(matcher, norm.earlier_stream);
+  const Embedding embedding = match_embedding(matcher, embedded.input, head.weight);
+  matcher.take_input(embedding.ids, config.inputs.at("input_ids"),
+                     {ElementType::kInt64, ElementType::kInt32});
+  model.embedding = embedding.table;
+  model.embedding_scale = embedded.factor;
+
+  add_layers(matcher, layers, model);
+  matcher.finish();
   return model;
 }
 
@@ -149,11 +199,16 @@ Transformer match_decoder(const Graph& graph, const DecoderConfig& config) {
 
 Transformer recognise_decoder(const Config& config) {
   const onnx::Graph graph = onnx::read_graph(onnx::open_decoder(config), config.model_data);
-  Transformer model = onnx::match_decoder(graph, config.decoder);
+  onnx::Matcher matcher(graph, config.decoder);
+  Transformer model;
   try {
+    model = onnx::match_decoder(matcher);
     validate(model);
+  } catch (const Unsupported&) {
+    throw;
   } catch (const Error& error) {
-    fail("{} is damaged: {}", graph.file.name(), error.what());
+    // Sizes that do not fit a Transformer may still be sound, as ONNX broadcasts.
+    matcher.refuse(error.what());
   }
   if (!std::cmp_equal(config.vocab_size, model.shape.vocab_size)) {
     fail("the config's vocab_size is {}, but {} has {} tokens", config.vocab_size,

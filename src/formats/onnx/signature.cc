@@ -2,6 +2,7 @@
 
 #include <cstring>
 #include <optional>
+#include <string>
 #include <string_view>
 #include <utility>
 #include <vector>
@@ -10,6 +11,7 @@
 #include "formats/onnx/file.h"
 #include "formats/onnx/graph.h"
 #include "formats/onnx/port.h"
+#include "model/graph_roles.h"
 
 // The field numbers in this file are those of onnx.proto.
 namespace tokenmill {
@@ -135,12 +137,6 @@ std::optional<RotarySwitch> find_rotary_switch(const onnx::Graph& graph,
 Signature read_signature(const Config& config) {
   if (config.format == ModelFormat::kCheckpoint) return signature_of_checkpoint(config);
   return signature_of_graph(onnx::open_decoder(config));
-}
-
-std::string name_for_layer(std::string pattern, size_t layer) {
-  const size_t mark = pattern.find("%d");
-  if (mark != std::string::npos) pattern.replace(mark, 2, std::to_string(layer));
-  return pattern;
 }
 
 RotarySwitch read_rotary_switch(const Config& config) {

@@ -1,8 +1,5 @@
 #pragma once
 
-#include <cstddef>
-#include <string>
-
 #include "model/config.h"
 #include "model/signature.h"
 
@@ -12,9 +9,6 @@ namespace tokenmill {
 // value. It skips the nodes, so it is quick and takes any ONNX graph. For a checkpoint, those that
 // GenAI's model builder would give it for the CPU.
 Signature read_signature(const Config& config);
-
-// A name such as "present.%d.key", for one layer.
-std::string name_for_layer(std::string pattern, size_t layer);
 
 // Finds the comparison that chooses between rotary tables, in any graph. If there is none to be
 // seen, the model's type gives the length.

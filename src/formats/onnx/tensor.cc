@@ -13,14 +13,15 @@ namespace {
 struct TypeFacts {
   ElementType type;
   std::string_view name;
-  size_t bits;
+  int bits;
 };
 
 constexpr TypeFacts kTypes[] = {
     {ElementType::kFloat32, "fp32", 32}, {ElementType::kUint8, "uint8", 8},
     {ElementType::kInt32, "int32", 32},  {ElementType::kInt64, "int64", 64},
     {ElementType::kFloat16, "fp16", 16}, {ElementType::kBFloat16, "bf16", 16},
-    {ElementType::kUint4, "uint4", 4},   {ElementType::kInt4, "int4", 4}};
+    {ElementType::kUint4, "uint4", 4},   {ElementType::kInt4, "int4", 4},
+    {ElementType::kInt8, "int8", 8}};
 
 // More than any file holds, and few enough that their size in bits does not overflow.
 constexpr size_t kMaxCount = size_t{1} << 48;
@@ -61,6 +62,13 @@ std::pair<std::string_view, std::string_view> read_entry(WireReader message) {
 std::string name_of(ElementType type) {
   const TypeFacts* facts = facts_of(type);
   return facts ? std::string(facts->name) : formatted("ONNX type {}", static_cast<int64_t>(type));
+}
+
+int bits_of(ElementType type) { return facts_of(type)->bits; }
+
+FloatType float_type_of(ElementType type) {
+  if (type == ElementType::kFloat32) return FloatType::kFloat32;
+  return type == ElementType::kFloat16 ? FloatType::kFloat16 : FloatType::kBFloat16;
 }
 
 std::string describe(const Integers& values) {

@@ -7,6 +7,7 @@
 #include <string_view>
 #include <vector>
 
+#include "base/float_types.h"
 #include "formats/onnx/file.h"
 #include "formats/onnx/wire.h"
 
@@ -17,6 +18,7 @@ enum class ElementType : int64_t {
   kUndefined = 0,
   kFloat32 = 1,
   kUint8 = 2,
+  kInt8 = 3,
   kInt32 = 6,
   kInt64 = 7,
   kFloat16 = 10,
@@ -26,6 +28,10 @@ enum class ElementType : int64_t {
 };
 
 std::string name_of(ElementType type);
+
+// These two are for the types named above, and the second for those that are floats.
+int bits_of(ElementType type);
+FloatType float_type_of(ElementType type);
 
 using Integers = std::vector<int64_t>;
 

@@ -44,6 +44,31 @@ bool all_fit(std::span<const std::byte> floats) {
   return true;
 }
 
+FloatType narrowest_type(FloatType type, std::span<const std::byte> values) {
+  if (type != FloatType::kFloat32) return type;
+  if (all_fit<fits_bfloat16>(values)) return FloatType::kBFloat16;
+  return all_fit<fits_float16>(values) ? FloatType::kFloat16 : FloatType::kFloat32;
+}
+
+// Of two 4-bit integers, the first is the low one.
+template <int Bits>
+uint8_t integer_at(const std::byte* packed, size_t index) {
+  if (Bits == 8) return std::to_integer<uint8_t>(packed[index]);
+  return std::to_integer<uint8_t>(packed[index / 2] >> (index % 2 * 4)) & 15;
+}
+
+// A transposed row has a value on every page, so nothing can go until all rows have been read, in
+// any order.
+class RowCounter {
+ public:
+  bool completes(size_t count, size_t rows) {
+    return seen_.fetch_add(count) % rows + count >= rows;
+  }
+
+ private:
+  std::atomic<size_t> seen_ = 0;
+};
+
 class BlockMatrix final : public Matrix {
  public:
   BlockMatrix(BlockTensors tensors, size_t rows, size_t columns, WeightForm form)
@@ -55,22 +80,21 @@ class BlockMatrix final : public Matrix {
       if (!from.empty()) std::memcpy(to, from.data(), from.size());
     };
     copy(tensors_.codes, out.codes);
-    copy(tensors_.scales, out.scales);
+    widen(form().type, rows_of(tensors_.scales, first_row, count).data(), count * blocks_per_row(),
+          out.scales);
     if (!form().has_zero_points) return;
     if (form().bits == 8) return copy(tensors_.zero_points, out.zero_points);
     const size_t blocks = blocks_per_row();
     for (size_t row = 0; row < count; ++row) {
       const auto pairs = rows_of(tensors_.zero_points, first_row + row, 1);
       for (size_t block = 0; block < blocks; ++block) {
-        out.zero_points[row * blocks + block] =
-            std::to_integer<uint8_t>(pairs[block / 2] >> (block % 2 * 4)) & 15;
+        out.zero_points[row * blocks + block] = integer_at<4>(pairs.data(), block);
       }
     }
   }
 
   FloatType narrowest_scale_type() const override {
-    if (all_fit<fits_bfloat16>(tensors_.scales.bytes)) return FloatType::kBFloat16;
-    return all_fit<fits_float16>(tensors_.scales.bytes) ? FloatType::kFloat16 : FloatType::kFloat32;
+    return narrowest_type(form().type, tensors_.scales.bytes);
   }
 
   void release(size_t first_row, size_t count) const override {
@@ -88,10 +112,76 @@ class BlockMatrix final : public Matrix {
   BlockTensors tensors_;
 };
 
+template <int Bits>
+class IntegerMatrix final : public Matrix {
+ public:
+  IntegerMatrix(BlockTensors tensors, size_t rows, size_t columns, WeightForm form,
+                IntegerLayout layout)
+      : Matrix(rows, columns, form), tensors_(std::move(tensors)), layout_(layout) {}
+
+  void read_blocks(size_t first_row, size_t count, const QuantisedRows& out) const override {
+    read_codes(first_row, count, out.codes);
+    const size_t blocks = blocks_per_row();
+    for (size_t block = 0; block < blocks; ++block) {
+      for (size_t row = 0; row < count; ++row) {
+        const size_t from = index_of(first_row + row, block, blocks);
+        const size_t to = row * blocks + block;
+        widen(form().type, &tensors_.scales.bytes[from * size_of(form().type)], 1, out.scales + to);
+        if (!form().has_zero_points) continue;
+        out.zero_points[to] = tensors_.zero_points ? code_at(tensors_.zero_points, from) : 0;
+      }
+    }
+  }
+
+  FloatType narrowest_scale_type() const override {
+    return narrowest_type(form().type, tensors_.scales.bytes);
+  }
+
+  void release(size_t /*first_row*/, size_t count) const override {
+    if (!released_.completes(count, rows())) return;
+    for (const FileBytes* tensor : {&tensors_.codes, &tensors_.scales, &tensors_.zero_points}) {
+      tensor->release(tensor->bytes);
+    }
+  }
+
+ private:
+  size_t index_of(size_t row, size_t column, size_t width) const {
+    return layout_.transposed ? column * rows() + row : row * width + column;
+  }
+
+  // Flipping the sign bit adds 2^(Bits - 1), to codes and zero points alike.
+  uint8_t code_at(const FileBytes& tensor, size_t index) const {
+    return integer_at<Bits>(tensor.bytes.data(), index) ^ layout_.is_signed << (Bits - 1);
+  }
+
+  // A word of each row at a time, so that the few lines of a transposed source stay in the cache.
+  void read_codes(size_t first_row, size_t count, uint8_t* codes) const {
+    constexpr size_t kPerWord = 32 / Bits;
+    const size_t row_bytes = code_bytes_per_row();
+    const size_t step = index_of(0, 1, columns());
+    std::fill_n(codes, count * row_bytes, 0);
+    for (size_t column = 0; column < columns(); column += kPerWord) {
+      const size_t width = std::min(kPerWord, columns() - column);
+      for (size_t row = 0; row < count; ++row) {
+        const size_t start = index_of(first_row + row, column, columns());
+        uint32_t word = 0;
+        for (size_t i = 0; i < width; ++i) {
+          word |= uint32_t{code_at(tensors_.codes, start + i * step)} << i * Bits;
+        }
+        std::memcpy(codes + row * row_bytes + column * Bits / 8, &word, sizeof word);
+      }
+    }
+  }
+
+  BlockTensors tensors_;
+  IntegerLayout layout_;
+  mutable RowCounter released_;
+};
+
 class TransposedMatrix final : public Matrix {
  public:
-  TransposedMatrix(FileBytes values, size_t rows, size_t columns)
-      : Matrix(rows, columns, {}), values_(std::move(values)) {}
+  TransposedMatrix(FileBytes values, FloatType type, size_t rows, size_t columns)
+      : Matrix(rows, columns, {.type = type}), values_(std::move(values)) {}
 
   void read_floats(size_t first_row, size_t count, float* values) const override {
     for (size_t row = 0; row < count; row += kTileRows) {
@@ -102,10 +192,8 @@ class TransposedMatrix final : public Matrix {
     }
   }
 
-  // A row has a value on every page, so nothing can go until all have been read, in any order.
   void release(size_t /*first_row*/, size_t count) const override {
-    if (rows_released_.fetch_add(count) % rows() + count < rows()) return;
-    values_.release(values_.bytes);
+    if (released_.completes(count, rows())) values_.release(values_.bytes);
   }
 
  private:
@@ -119,7 +207,7 @@ class TransposedMatrix final : public Matrix {
     float tile[kTileColumns][kTileRows];
     for (size_t column = 0; column < width; ++column) {
       const size_t start = (first_column + column) * rows() + first_row;
-      std::memcpy(tile[column], &values_.bytes[start * sizeof(float)], height * sizeof(float));
+      widen(form().type, &values_.bytes[start * size_of(form().type)], height, tile[column]);
     }
     for (size_t row = 0; row < height; ++row, to += columns()) {
       for (size_t column = 0; column < width; ++column) to[column] = tile[column][row];
@@ -127,21 +215,7 @@ class TransposedMatrix final : public Matrix {
   }
 
   FileBytes values_;
-  mutable std::atomic<size_t> rows_released_ = 0;
-};
-
-class OwnedFloats final : public Matrix {
- public:
-  OwnedFloats(size_t rows, size_t columns) : Matrix(rows, columns, {}), values_(rows * columns) {}
-
-  float* data() { return values_.data(); }
-
-  void read_floats(size_t first_row, size_t count, float* values) const override {
-    std::copy_n(values_.data() + first_row * columns(), count * columns(), values);
-  }
-
- private:
-  std::vector<float> values_;
+  mutable RowCounter released_;
 };
 
 class OwnedBlocks final : public Matrix {
@@ -176,24 +250,33 @@ MatrixPtr block_matrix(BlockTensors tensors, size_t rows, size_t columns, Weight
   return std::make_shared<BlockMatrix>(std::move(tensors), rows, columns, form);
 }
 
-MatrixPtr transposed_matrix(FileBytes values, size_t rows, size_t columns) {
-  return std::make_shared<TransposedMatrix>(std::move(values), rows, columns);
+MatrixPtr integer_matrix(BlockTensors tensors, size_t rows, size_t columns, WeightForm form,
+                         IntegerLayout layout) {
+  if (form.bits == 4) {
+    return std::make_shared<IntegerMatrix<4>>(std::move(tensors), rows, columns, form, layout);
+  }
+  return std::make_shared<IntegerMatrix<8>>(std::move(tensors), rows, columns, form, layout);
 }
 
-MatrixPtr table_matrix(const FileBytes& values, size_t rows, size_t columns) {
-  if (!values.borrowed) {
-    return mapped_matrix(values.mapping, values.bytes, FloatType::kFloat32, rows, columns);
+MatrixPtr transposed_matrix(FileBytes values, FloatType type, size_t rows, size_t columns) {
+  return std::make_shared<TransposedMatrix>(std::move(values), type, rows, columns);
+}
+
+MatrixPtr table_matrix(const Tensor& table) {
+  const FloatType type = float_type_of(table.type);
+  if (!table.data.borrowed) {
+    return mapped_matrix(table.data.mapping, table.data.bytes, type, table.dims[0], table.dims[1]);
   }
-  auto copy = std::make_shared<OwnedFloats>(rows, columns);
-  std::memcpy(copy->data(), values.bytes.data(), values.bytes.size());
-  return copy;
+  std::vector<float> values(table.count);
+  widen(type, table.data.bytes.data(), values.size(), values.data());
+  return matrix_of(std::move(values), table.dims[0], table.dims[1]);
 }
 
 MatrixPtr copied_matrix(const Matrix& source) {
   if (source.form().quantised()) return std::make_shared<OwnedBlocks>(source);
-  auto copy = std::make_shared<OwnedFloats>(source.rows(), source.columns());
-  source.read_floats(0, source.rows(), copy->data());
-  return copy;
+  std::vector<float> values(source.rows() * source.columns());
+  source.read_floats(0, source.rows(), values.data());
+  return matrix_of(std::move(values), source.rows(), source.columns());
 }
 
 }  // namespace tokenmill::onnx
