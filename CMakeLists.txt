@@ -2,6 +2,7 @@ cmake_minimum_required(VERSION 3.28)
 project(tokenmill VERSION 0.1.0 LANGUAGES C CXX)
 
 option(TOKENMILL_TESTS "Build the C++ tests" OFF)
+option(TOKENMILL_PYTHON "Build the Python package" ${TOKENMILL_TESTS})
 option(TOKENMILL_WERROR "Treat warnings as errors" OFF)
 option(TOKENMILL_BUNDLE "Install copies of the libraries that come from the conda environment" ON)
 set(TOKENMILL_SANITIZE "" CACHE STRING "Sanitizers to build with, such as address,undefined")
@@ -16,6 +17,10 @@ foreach(folder src/base src/text src/model src/formats src/backends/cpu src/back
 endforeach()
 
 include(cmake/install.cmake)
+
+if(TOKENMILL_PYTHON AND NOT TOKENMILL_SANITIZE)
+  add_subdirectory(bindings/python)
+endif()
 
 if(TOKENMILL_TESTS)
   enable_testing()

@@ -21,7 +21,7 @@ dependencies:
   - libcurl >=8,<8.21
   - openssl >=3,<4
   - onnxruntime-cpp >=1.20 *_cpu
-  - nanobind >=2.12,<3
+  - nanobind 2.12.*
   # Development: tests, benchmarks, linters and packages.
   - gtest >=1.17
   - simde >=0.8.2

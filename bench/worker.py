@@ -1,6 +1,7 @@
 """Times a model through GenAI's Python module, on whichever library the loader gives it.
 
-Usage: worker.py FOLDER THREADS. Each line of input is a JSON request, and gets a line of JSON back.
+Usage: worker.py FOLDER THREADS [tokenmill]. With the last word it uses our own Python package.
+Each line of input is a JSON request, and gets a line of JSON back.
 """
 
 import json
@@ -9,8 +10,12 @@ import statistics
 import sys
 import time
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-import onnxruntime_genai as og
+if TYPE_CHECKING or sys.argv[3:] == ["tokenmill"]:
+    import tokenmill as og
+else:
+    import onnxruntime_genai as og
 
 
 def peak_bytes() -> int:

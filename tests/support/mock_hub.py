@@ -119,7 +119,8 @@ class Handler(BaseHTTPRequestHandler):
 
     def list_files(self, url):
         hub = self.server
-        entries = [{"type": "directory", "path": "onnx"}, *map(hub.entry, hub.files)]
+        folder = {"type": "directory", "path": "onnx", "oid": "2" * 40}
+        entries = [folder, *map(hub.entry, hub.files)]
         first = int(parse_qs(url.query).get("cursor", [0])[0])
         link = f'<{hub.url}{url.path}?recursive=true&cursor={first + PAGE}>; rel="next"'
         headers = {"Link": link} if first + PAGE < len(entries) else {}

@@ -1,0 +1,40 @@
+"""What GenAI's extension module of this name holds."""
+
+from typing import NoReturn
+
+from tokenmill import *  # noqa: F403
+
+
+class _NotSupportedYet(type):
+    """A name that scripts may import and annotate with, and that fails when it is used."""
+
+    def __call__(cls, *arguments: object, **options: object) -> NoReturn:
+        raise RuntimeError(f"{cls.__name__} is not supported yet by Tokenmill")
+
+    def __getattr__(cls, name: str) -> NoReturn:
+        raise AttributeError(f"{cls.__name__}.{name} is not supported yet by Tokenmill")
+
+
+globals().update(
+    (name, _NotSupportedYet(name, (), {}))
+    for name in (
+        "Audios",
+        "Engine",
+        "EngineCapabilities",
+        "EngineErrorCode",
+        "EngineEvent",
+        "EngineEventBuffer",
+        "EngineEventFlags",
+        "FinishReason",
+        "Images",
+        "MtpGenerator",
+        "MultiModalProcessor",
+        "Request",
+        "RequestOptions",
+        "StreamingProcessor",
+        "TurnOptions",
+        "TurnUsage",
+        "register_execution_provider_library",
+        "unregister_execution_provider_library",
+    )
+)

@@ -1,0 +1,69 @@
+"""Fast text generation on the CPU: `Chat`, and the classes of ONNX Runtime GenAI."""
+
+import importlib
+
+try:
+    importlib.import_module("tokenmill._core")
+except ImportError as error:
+    raise ImportError(
+        f"Tokenmill's native library could not be loaded: {error}. It needs Linux on x86-64 with "
+        "glibc 2.28 or later; if a file of the package is missing, reinstall tokenmill"
+    ) from error
+
+from tokenmill import _core, _onnxruntime
+from tokenmill._chat import Chat, ChatOptions, Piece, Reply, StopReason, ToolCall, Usage
+from tokenmill._generator import Generator, GeneratorParams
+from tokenmill._model import Adapters, Config, Model
+from tokenmill._process import (
+    OrtException,
+    disable_telemetry_events,
+    enable_telemetry_events,
+    get_current_gpu_device_id,
+    is_cuda_available,
+    is_dml_available,
+    is_openvino_available,
+    is_qnn_available,
+    is_rocm_available,
+    is_webgpu_available,
+    set_current_gpu_device_id,
+    set_log_callback,
+    set_log_options,
+)
+from tokenmill._tensor import NamedTensors, Tensor
+from tokenmill._tokenizer import Tokenizer, TokenizerStream
+
+__version__ = _core.version()
+
+__all__ = [
+    "Adapters",
+    "Chat",
+    "ChatOptions",
+    "Config",
+    "Generator",
+    "GeneratorParams",
+    "Model",
+    "NamedTensors",
+    "OrtException",
+    "Piece",
+    "Reply",
+    "StopReason",
+    "Tensor",
+    "Tokenizer",
+    "TokenizerStream",
+    "ToolCall",
+    "Usage",
+    "disable_telemetry_events",
+    "enable_telemetry_events",
+    "get_current_gpu_device_id",
+    "is_cuda_available",
+    "is_dml_available",
+    "is_openvino_available",
+    "is_qnn_available",
+    "is_rocm_available",
+    "is_webgpu_available",
+    "set_current_gpu_device_id",
+    "set_log_callback",
+    "set_log_options",
+]
+
+_onnxruntime.use_installed_library()

@@ -1,0 +1,216 @@
+"""A conversation with a model, without the token loop."""
+
+import dataclasses
+import json
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, Literal, Self, TypeAlias, TypedDict, Unpack, get_args
+
+import numpy as np
+
+from tokenmill import _core
+from tokenmill._model import Adapters, Config, Model, StrPath, expect
+
+# Both are in the order of their enums in tokenmill_c.h, where stop reasons begin with "none".
+PieceKind: TypeAlias = Literal["text", "reasoning", "tool_call"]
+StopReason: TypeAlias = Literal["end", "tool_calls", "max_new_tokens", "context_full", "cancelled"]
+_PIECE_KINDS: tuple[PieceKind, ...] = get_args(PieceKind)
+_STOP_REASONS: tuple[StopReason | None, ...] = (None, *get_args(StopReason))
+
+
+class ChatOptions(TypedDict, total=False):
+    """The keywords of `Chat` and `Chat.send`. None means the default."""
+
+    system: str | None
+    max_new_tokens: int | None
+    max_context_tokens: int | None
+    temperature: float | None
+    top_k: int | None
+    top_p: float | None
+    seed: int | None
+    repetition_penalty: float | None
+    tools: Sequence[Mapping[str, Any]] | None
+    template: str | None
+    template_variables: Mapping[str, Any] | None
+    raw: bool | None
+
+
+@dataclass(frozen=True, kw_only=True)
+class ToolCall:
+    id: str
+    name: str
+    arguments: dict[str, Any]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Piece:
+    """A part of a reply. For a tool call, `text` is its arguments as JSON."""
+
+    kind: PieceKind
+    text: str
+    tool_call: ToolCall | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Usage:
+    prompt_tokens: int
+    cached_tokens: int  # those of the prompt that did not have to run again
+    generated_tokens: int
+    dropped_messages: int  # from the history, to make room
+    prompt_seconds: float
+    generation_seconds: float
+
+
+def _to_json(value: object) -> str:
+    return json.dumps(value, ensure_ascii=False, allow_nan=False, default=_plain)
+
+
+def _plain(value: object) -> object:
+    if isinstance(value, np.generic):
+        return value.item()
+    if isinstance(value, Mapping):
+        return dict(value)
+    raise TypeError(f"{value!r:.60} cannot be written as JSON")
+
+
+class Reply:
+    """An iterator over a reply's text. The model runs only while the reply is being read.
+
+    The properties tell of what has been read so far.
+    """
+
+    __slots__ = ("__weakref__", "_chat", "_pieces", "_stop_reason", "_usage")
+
+    def __init__(self, chat: _core.Chat) -> None:
+        self._chat: _core.Chat | None = chat  # until the reply stops
+        self._pieces: list[Piece] = []
+        self._stop_reason: StopReason | None = None
+        self._usage = _usage_of(chat)
+
+    def __iter__(self) -> Self:
+        return self
+
+    def __next__(self) -> str:
+        while piece := self._next_piece():
+            if piece.kind == "text":
+                return piece.text
+        raise StopIteration
+
+    def pieces(self) -> Iterator[Piece]:
+        """The rest of the reply, with its reasoning and tool calls as they come."""
+        return iter(self._next_piece, None)
+
+    def read(self) -> str:
+        """Runs the reply to its end, and returns all of its text."""
+        for _ in self:
+            pass
+        return self.text
+
+    def cancel(self) -> None:
+        """Makes the iteration end soon. Any thread may call it."""
+        if chat := self._chat:
+            chat.cancel()
+
+    @property
+    def text(self) -> str:
+        return "".join(piece.text for piece in self._pieces if piece.kind == "text")
+
+    @property
+    def reasoning(self) -> str:
+        return "".join(piece.text for piece in self._pieces if piece.kind == "reasoning")
+
+    @property
+    def tool_calls(self) -> list[ToolCall]:
+        return [piece.tool_call for piece in self._pieces if piece.tool_call]
+
+    @property
+    def stop_reason(self) -> StopReason | None:
+        """None until the iteration has ended, and if it failed."""
+        return self._stop_reason
+
+    @property
+    def usage(self) -> Usage:
+        return _usage_of(chat) if (chat := self._chat) else self._usage
+
+    def _next_piece(self) -> Piece | None:
+        if not (chat := self._chat):
+            return None
+        try:
+            given = chat.next()
+        except BaseException:  # the library's error, or what a signal handler raised
+            self._stop()
+            raise
+        if given is None:
+            self._stop()
+            return None
+        kind, text, name, call_id = given
+        call = ToolCall(id=call_id, name=name, arguments=json.loads(text)) if name else None
+        piece = Piece(kind=_PIECE_KINDS[kind], text=text, tool_call=call)
+        self._pieces.append(piece)
+        return piece
+
+    def _stop(self) -> None:
+        if not (chat := self._chat):
+            return
+        self._chat = None
+        chat.cancel()
+        chat.next()  # which closes a cancelled reply
+        self._stop_reason = _STOP_REASONS[chat.stop_reason()]
+        self._usage = _usage_of(chat)
+
+
+def _usage_of(chat: _core.Chat) -> Usage:
+    fields: tuple[Any, ...] = dataclasses.fields(Usage)
+    return Usage(**{field.name: field.type(chat.usage(field.name)) for field in fields})
+
+
+class Chat:
+    """A conversation, with its history and the model's cache of it. Chats may share a `Model`."""
+
+    __slots__ = ("__weakref__", "_handle", "_model", "_reply")
+
+    def __init__(self, model: Model | Config | StrPath, **options: Unpack[ChatOptions]) -> None:
+        self._model = model if isinstance(model, Model) else Model(model)
+        self._handle = _core.Chat(self._model._handle, _to_json(options))
+        self._reply: Reply | None = None
+
+    @property
+    def model(self) -> Model:
+        return self._model
+
+    def send(self, text: str | None = None, **options: Unpack[ChatOptions]) -> Reply:
+        """Adds the user's message and begins the reply, for which alone the options hold.
+
+        With no text, the reply is to the history as it stands, such as after tool results.
+        """
+        self._stop_reply()
+        if text is None:
+            self._handle.respond(_to_json(options))
+        else:
+            self._handle.send(text, _to_json(options))
+        self._reply = Reply(self._handle)
+        return self._reply
+
+    def add_tool_result(self, call: ToolCall | str, result: str) -> None:
+        """Answers a call, or the one with that id. After the last, call `send()`."""
+        self._handle.add_tool_result(call.id if isinstance(call, ToolCall) else call, result)
+
+    @property
+    def history(self) -> list[dict[str, Any]]:
+        """A copy of the messages, as chat templates take them. Assign a list to replace them."""
+        messages: list[dict[str, Any]] = json.loads(self._handle.history())
+        return messages
+
+    @history.setter
+    def history(self, messages: Sequence[Mapping[str, Any]]) -> None:
+        self._stop_reply()
+        self._handle.set_history(_to_json(messages))
+
+    def set_active_adapter(self, adapters: Adapters, name: str, /) -> None:
+        """Applies a loaded adapter to the replies that follow."""
+        self._stop_reply()
+        self._handle.set_active_adapter(expect(adapters, Adapters)._handle, name)
+
+    def _stop_reply(self) -> None:
+        if self._reply:
+            self._reply._stop()

@@ -1,0 +1,124 @@
+"""Hub names, through huggingface_hub and a mock of the hub."""
+
+import json
+from urllib.parse import unquote
+
+import pytest
+import safetensors.numpy
+
+from support.command import environment, output_of
+from support.fixtures import tiny_checkpoint
+from support.mock_hub import REPOSITORY, Handler, MockHub, etag
+from support.python_process import python
+from support.scripted_model import scripted_model
+
+UNNEEDED = {"README.md": b"text", "pytorch_model.bin": b"weights", "other/model.onnx": b"graph"}
+OPEN = """
+import sys, tokenmill
+for name in sys.argv[2:]:
+    try:
+        print(type(getattr(tokenmill, sys.argv[1])(name)).__name__)
+    except RuntimeError as error:
+        print(error)
+"""
+
+
+class ClientHandler(Handler):
+    """Adds what huggingface_hub asks for and our command does not."""
+
+    def do_GET(self):
+        for route in ("tree", "resolve"):
+            self.path = self.path.replace(f"/{route}/main", f"/{route}/{self.server.commit}")
+        super().do_GET()
+
+    def do_HEAD(self):
+        hub, file = self.server, unquote(self.path.split("/", 5)[-1])
+        hub.heads.append(file)
+        headers = {"X-Repo-Commit": hub.commit}
+        if file in hub.files:
+            self.begin(200, len(hub.files[file]), ETag=etag(hub.files[file]), **headers)
+        else:
+            self.begin(404, 0, **headers, **{"X-Error-Code": "EntryNotFound"})
+
+
+@pytest.fixture
+def hub():
+    with MockHub() as server:
+        server.RequestHandlerClass, server.heads = ClientHandler, []
+        yield server
+
+
+@pytest.fixture
+def variables(hub, tmp_path):
+    return {"HF_HOME": tmp_path / "hömé", "HF_ENDPOINT": hub.url, "HF_HUB_OFFLINE": "0"}
+
+
+@pytest.fixture
+def opened(hub, variables, tmp_path):
+    def run(kind, *names, **changes):
+        hub.requests.clear()
+        hub.heads.clear()
+        result = python("-c", OPEN, kind, *names, cwd=tmp_path, **variables | changes)
+        assert result.returncode == 0, result.stderr
+        return result.stdout
+
+    return run
+
+
+def files_of(folder, prefix=""):
+    return {prefix + file.name: file.read_bytes() for file in folder.iterdir()}
+
+
+def test_only_needed_files_are_downloaded_and_only_once(hub, opened, variables, tmp_path):
+    model = files_of(scripted_model(tmp_path / "source", ["Hi"]))
+    model["shard[1].safetensors"] = weights = model.pop("model.safetensors")
+    index = {"weight_map": dict.fromkeys(safetensors.numpy.load(weights), "shard[1].safetensors")}
+    model["model.safetensors.index.json"] = json.dumps(index).encode()
+    hub.files = model | UNNEEDED
+    assert opened("Tokenizer", REPOSITORY) == "Tokenizer\n"
+    first = hub.downloads()
+    assert set(first) == {"config.json", "tokenizer.json", "tokenizer_config.json"}
+    assert opened("Model", REPOSITORY) == "Model\n"
+    assert sorted(first + hub.downloads()) == sorted(model)
+    assert opened("Model", REPOSITORY) == "Model\n"
+    assert "llama" in output_of("inspect", REPOSITORY, env=environment(**variables))
+    assert (hub.requests, hub.heads) == ([], [])
+
+
+def test_a_subfolder_brings_its_graphs_external_data_and_absent_files_are_remembered(
+    hub, opened, folder
+):
+    model = files_of(folder, "cpu/fp32/")
+    del model["cpu/fp32/chat_template.jinja"]
+    hub.files = model | UNNEEDED | {"cpu/fp32/model.onnx.data.old": b"weights"}
+    assert "name one:\n  org/model/cpu/fp32\n" in opened("Model", REPOSITORY)
+    assert opened("Model", f"{REPOSITORY}/cpu/fp32") == "Model\n"
+    assert sorted(hub.downloads()) == sorted(model)
+    assert opened("Model", f"{REPOSITORY}/cpu/fp32/") == "Model\n"
+    assert (hub.requests, hub.heads) == ([], [])
+
+
+def test_offline_a_cache_that_may_lack_files_is_used(hub, opened, variables):
+    hub.files = files_of(tiny_checkpoint())
+    fetched = ["config.json", "model.safetensors"]
+    output_of("pull", REPOSITORY, *fetched, env=environment(**variables))
+    here, missing = opened("Model", REPOSITORY, "org/other", HF_HUB_OFFLINE="1").splitlines()[:2]
+    assert here == "Model"
+    assert missing.startswith('there is no folder "org/other", and no such model could be down')
+    assert opened("Tokenizer", REPOSITORY) == "Tokenizer\n"
+    assert "tokenizer.json" in hub.downloads()
+
+
+def test_a_config_cannot_name_a_file_outside_its_folder(hub, opened):
+    config = {"model": {"decoder": {"filename": "../other/model.onnx"}}}
+    hub.files = {"a/genai_config.json": json.dumps(config).encode(), **UNNEEDED}
+    assert "lacks the file '../other/model.onnx'" in opened("Model", f"{REPOSITORY}/a")
+    assert hub.downloads() == ["a/genai_config.json"]
+
+
+def test_a_mistyped_path_is_not_sent_to_the_hub(hub, opened, tmp_path):
+    (tmp_path / "models").mkdir()
+    names = ["models/phi", "./org/model", "/org/model", "org/model/../x", "model"]
+    for name, error in zip(names, opened("Model", *names).splitlines(), strict=True):
+        assert name in error
+    assert (hub.requests, hub.heads) == ([], [])

@@ -1,0 +1,26 @@
+"""Our classes beside those of GenAI's wheel, on the same lines of Python."""
+
+import re
+
+import pytest
+
+from support.genai import on_genai
+from support.python_probes import PROBES, members, outcomes
+
+# What needs a part of the C ABI that fails as "not supported yet".
+NOT_YET = re.compile(
+    r"^(Audios|Images|MultiModal|Streaming|Mtp|Engine|Request|Turn|FinishReason)"
+    r"|guidance|speculative|hardware|package_ep|processor|provider_library"
+)
+
+
+@pytest.mark.parametrize("group", PROBES)
+def test_values_types_and_exceptions_are_equal(folder, group):
+    theirs = on_genai(outcomes, "onnxruntime_genai", str(folder), group)
+    assert outcomes("tokenmill", str(folder), group) == theirs
+
+
+def test_no_member_is_missing_that_the_library_supports():
+    missing = on_genai(members, "onnxruntime_genai") - members("tokenmill")
+    assert "Engine.run" in missing
+    assert [name for name in missing if not NOT_YET.search(name)] == []
