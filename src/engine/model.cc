@@ -71,7 +71,7 @@ ort::LoadedGraph load(const Config& config, const Settings& settings, const OrtP
     log::warning("ONNX Runtime uses the graph's types, not tokenmill.kv or tokenmill.activations");
   }
   try {
-    return ort::load_graph(config);
+    return ort::load_graph(config, read_rotary_switch(config));
   } catch (const Error& error) {
     fail("{}. The model needs ONNX Runtime because {}", error.what(), plan.reason);
   }

@@ -55,14 +55,30 @@ def fresh_outputs(folder, sequences, name=None, inputs=None):
     return outputs
 
 
-def continuations(folder, prompts, count, session_options=None, **search):
-    """The sequences after `count` picks. The prompts are a batch, padded with 0."""
+def continuations(folder, prompts, count, session_options=None, pad=0, **search):
+    """The sequences after `count` picks. The prompts are a batch, padded with `pad`."""
     width = max(map(len, prompts))
     model = open_model(folder, session_options)
     generator = start(model, batch_size=len(prompts), max_length=width + count, **search)
-    padded = [prompt + [0] * (width - len(prompt)) for prompt in prompts]
+    padded = [prompt + [pad] * (width - len(prompt)) for prompt in prompts]
     generator.append_tokens(np.array(padded, np.int32))
     while not generator.is_done():
         generator.generate_next_token()
     returned = len(prompts) * search.get("num_return_sequences", 1)
     return [generator.get_sequence(row)[width:].tolist() for row in range(returned)]
+
+
+def logits_with_adapters(folder, appends, files, session_options=None):
+    """The last position's logits after each append. `files[n]` become active before the nth."""
+    import onnxruntime_genai as og
+
+    model = open_model(folder, session_options)
+    adapters, generator = og.Adapters(model), start(model)
+    rows = []
+    for turn, tokens in enumerate(appends):
+        for file in map(str, files.get(turn, [])):
+            adapters.load(file, file)
+            generator.set_active_adapter(adapters, file)
+        generator.append_tokens(np.array(tokens, np.int32))
+        rows.append(np.array(generator.get_logits()).ravel())
+    return np.stack(rows)

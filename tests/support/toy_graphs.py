@@ -30,7 +30,7 @@ class Toy:
     pruned: bool = False
     window: int = 0
     fixed_positions: int = 0
-    rotary_limit: int = 0  # past which it rotates with other tables
+    rotary_limit: int = 0  # past which it rotates with other tables, by its positions or its mask
     extra_inputs: bool = False
 
     def save(self, folder):
@@ -68,20 +68,15 @@ class Toy:
         return {"model": {"type": self.type, "decoder": decoder, **ids, **sizes}, "search": search}
 
 
-class _Builder:
-    def __init__(self, toy):
-        self.toy = toy
+class GraphWriter:
+    def __init__(self):
         self.graph = helper.make_graph([], "toy", [], [])
-        self.random = np.random.default_rng(0)
         self.names = (f"value {serial}" for serial in itertools.count())
 
     def constant(self, array, name=None):
         name = name or next(self.names)
         self.graph.initializer.append(numpy_helper.from_array(np.asarray(array), name))
         return name
-
-    def weights(self, *shape, scale=WIDTH**-0.5):
-        return self.random.normal(0, scale, shape).astype("f4")
 
     def op(self, op_type, *inputs, outputs=None, **attributes):
         """The first output's name. An input is a name or a constant."""
@@ -97,6 +92,20 @@ class _Builder:
     def output(self, name, element_type, *shape):
         self.graph.output.append(helper.make_tensor_value_info(name, element_type, shape))
         return name
+
+    def model(self):
+        opsets = [helper.make_opsetid("", 17), helper.make_opsetid("com.microsoft", 1)]
+        return helper.make_model(self.graph, opset_imports=opsets, ir_version=8)
+
+
+class _Builder(GraphWriter):
+    def __init__(self, toy):
+        super().__init__()
+        self.toy = toy
+        self.random = np.random.default_rng(0)
+
+    def weights(self, *shape, scale=WIDTH**-0.5):
+        return self.random.normal(0, scale, shape).astype("f4")
 
     def project(self, x, width=WIDTH):
         return self.op("MatMul", x, self.weights(WIDTH, width))
@@ -126,8 +135,7 @@ class _Builder:
             outputs=[logits],
             to=toy.floats,
         )
-        opsets = [helper.make_opsetid("", 17), helper.make_opsetid("com.microsoft", 1)]
-        return helper.make_model(self.graph, opset_imports=opsets, ir_version=8)
+        return self.model()
 
     def add_inputs(self, x):
         toy = self.toy
@@ -169,7 +177,11 @@ class _Builder:
 
         if not self.toy.rotary_limit:
             return table(100)
-        is_long = self.op("Greater", self.total, self.toy.rotary_limit)
+        if self.toy.position_rank:
+            last = self.op("ReduceMax", "position_ids", keepdims=0)
+            is_long = self.op("GreaterOrEqual", last, self.toy.rotary_limit)
+        else:
+            is_long = self.op("Greater", self.total, self.toy.rotary_limit)
         return self.op("Where", is_long, table(10000), table(100))
 
     def fused(self, x, layer):

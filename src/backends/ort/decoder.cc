@@ -2,8 +2,10 @@
 
 #include <algorithm>
 #include <cstring>
+#include <memory>
 #include <utility>
 
+#include "backends/ort/graph_adapter.h"
 #include "base/error.h"
 #include "base/float_types.h"
 
@@ -19,15 +21,17 @@ const Tensor* find_tensor(const ExtraInputs& extra, const std::string& name) {
 }
 
 // Appends a row of the input, which is `width` long where that varies.
-void append_row(Content content, const SequenceStep& step, size_t width,
+void append_row(Content content, const SequenceStep& step, size_t filler, size_t width,
                 std::vector<int64_t>& values) {
+  const size_t end = end_of(step) + filler;
   if (content == Content::kTokens) {
     values.insert(values.end(), step.tokens.begin(), step.tokens.end());
+    values.insert(values.end(), filler, step.tokens.back());
   } else if (content == Content::kMask) {
-    values.insert(values.end(), end_of(step), 1);
-    values.insert(values.end(), width - end_of(step), 0);
+    values.insert(values.end(), end, 1);
+    values.insert(values.end(), width - end, 0);
   } else {
-    for (size_t at = step.first_position; at < end_of(step); ++at) values.push_back(at);
+    for (size_t at = step.first_position; at < end; ++at) values.push_back(at);
   }
 }
 
@@ -54,38 +58,61 @@ FloatType float_type_of(const Tensor& logits) {
   fail("the graph's logits should be float32, float16 or bfloat16");
 }
 
-Tensor copy_of(const Tensor& tensor) {
-  Tensor copy(tensor.type(), tensor.shape());
-  std::ranges::copy(tensor.bytes(), copy.bytes().begin());
+// A batch of one, less the filler's columns if it has one for each token.
+Tensor copy_of(const Tensor& output, size_t tokens, size_t filler) {
+  std::vector<int64_t> shape = output.shape();
+  if (shape.size() > 1 && std::cmp_equal(shape[1], tokens + filler)) shape[1] = tokens;
+  Tensor copy(output.type(), std::move(shape));
+  std::ranges::copy(output.bytes().first(copy.bytes().size()), copy.bytes().begin());
   return copy;
 }
 
 }  // namespace
 
-Decoder::Decoder(const Config& config)
+Decoder::Decoder(const Config& config, const RotarySwitch& rotary)
     : session_(config),
-      roles_(find_roles(config, session_.signature())),
+      roles_(find_roles(config, session_.signature(), rotary)),
       vocab_size_(config.vocab_size),
       integers_(roles_.integers.size()) {}
 
-bool Decoder::has_own_bindings(const SequenceStep& step) const {
-  return step.tap != nullptr ||
+AdapterPtr Decoder::load_adapter(const Adapter& adapter) const {
+  Ports inputs = session_.optional_inputs();
+  for (const std::string& name : roles_.extra_inputs) inputs[name] = signature().inputs.at(name);
+  return std::make_shared<GraphAdapter>(adapter, inputs);
+}
+
+bool Decoder::needs_own_run(const SequenceStep& step) const {
+  return step.tap != nullptr || count_filler(step) > 0 ||
          std::ranges::any_of(roles_.extra_inputs, [&](const std::string& name) {
            return find_tensor(step.extra_inputs, name) != nullptr;
          });
 }
 
-void Decoder::run(std::span<const SequenceStep> rows, CacheBlock& cache) {
+size_t Decoder::end_of_run(std::span<const SequenceStep> rows) const {
   const size_t end = end_of(*std::ranges::max_element(rows, {}, end_of));
+  return rows[0].long_rotary ? std::max(end, roles_.short_context + 1) : end;
+}
+
+// No real token attends to filler, which comes last, and later steps write over it.
+size_t Decoder::count_filler(const SequenceStep& step) const {
+  return roles_.needs_filler ? end_of_run({&step, 1}) - end_of(step) : 0;
+}
+
+void Decoder::run(std::span<const SequenceStep> rows, CacheBlock& cache) {
+  const SequenceStep& first = rows[0];
+  const size_t end = end_of_run(rows);
   inputs_.clear();
   outputs_.clear();
   values_.clear();
   for (size_t index = 0; index < integers_.size(); ++index) bind_integers(index, rows, end);
-  for (const std::string& name : roles_.extra_inputs) bind_extra_input(name, rows[0].extra_inputs);
+  GraphAdapter::bind(first.adapters, inputs_);
+  for (const std::string& name : roles_.extra_inputs) {
+    if (!GraphAdapter::any_gives(first.adapters, name)) bind_extra_input(name, first.extra_inputs);
+  }
   cache.bind(end, inputs_, outputs_);
   const size_t first_allocated = outputs_.values.size();
   const size_t logits = request_output(roles_.logits);
-  OutputTap* tap = rows[0].tap;
+  OutputTap* tap = first.tap;
   const size_t tapped = tap == nullptr ? 0 : request_output(tap->name);
   values_.reserve(values_.size() + outputs_.values.size() - first_allocated);
 
@@ -95,7 +122,10 @@ void Decoder::run(std::span<const SequenceStep> rows, CacheBlock& cache) {
     values_.emplace_back(value, api().ReleaseValue);
   }
   copy_logits(view_of(outputs_.values[logits]), rows);
-  if (tap != nullptr) tap->pieces.push_back(copy_of(view_of(outputs_.values[tapped])));
+  if (tap != nullptr) {
+    tap->pieces.push_back(
+        copy_of(view_of(outputs_.values[tapped]), first.tokens.size(), count_filler(first)));
+  }
   values_.clear();
   cache.advance(end);
 }
@@ -111,10 +141,12 @@ void Decoder::bind_integers(size_t index, std::span<const SequenceStep> rows, si
     // Qwen-VL has positions in time, height and width, which are equal for text.
     const bool has_planes = content == Content::kPositions && port.shape.size() == 3;
     const int64_t planes = has_planes ? 3 : 1;
-    const size_t width = content == Content::kMask ? mask_width(port, end) : rows[0].tokens.size();
+    const size_t filler = count_filler(rows[0]);
+    const size_t width =
+        content == Content::kMask ? mask_width(port, end) : rows[0].tokens.size() + filler;
     values.clear();
     for (int64_t plane = 0; plane < planes; ++plane) {
-      for (const SequenceStep& step : rows) append_row(content, step, width, values);
+      for (const SequenceStep& step : rows) append_row(content, step, filler, width, values);
     }
     shape_ = {planes, std::ssize(rows), static_cast<int64_t>(width)};
     if (!has_planes) shape_.erase(shape_.begin());
@@ -124,7 +156,9 @@ void Decoder::bind_integers(size_t index, std::span<const SequenceStep> rows, si
 
 void Decoder::bind_extra_input(const std::string& name, const ExtraInputs& extra) {
   const Tensor* tensor = find_tensor(extra, name);
-  if (tensor == nullptr) fail("the model needs the input \"{}\"; give it with SetModelInput", name);
+  if (tensor == nullptr) {
+    fail("the model needs the input \"{}\"; give it with SetModelInput or an adapter", name);
+  }
   const Signature::Port& port = signature().inputs.find(name)->second;
   shape_ = tensor->shape();
   std::span<std::byte> bytes = tensor->bytes();
@@ -156,16 +190,17 @@ void Decoder::copy_logits(const Tensor& logits, std::span<const SequenceStep> ro
     fail("the graph gave logits for {} tokens, and vocab_size is {}",
          shape.empty() ? 1 : shape.back(), vocab_size_);
   }
+  const size_t position_bytes = vocab_size_ * size_of(type);
   const size_t row_bytes = logits.bytes().size() / rows.size();
   for (size_t row = 0; row < rows.size(); ++row) {
     const std::span<float> wanted = rows[row].logits;
-    const size_t wanted_bytes = wanted.size() * size_of(type);
-    if (wanted_bytes > row_bytes) {
-      fail("the graph gave logits for {} positions, and {} are needed",
-           row_bytes / size_of(type) / vocab_size_, wanted.size() / vocab_size_);
-    }
     if (wanted.empty()) continue;
-    widen(type, &logits.bytes()[(row + 1) * row_bytes - wanted_bytes], wanted.size(),
+    const size_t needed = wanted.size() / vocab_size_ + count_filler(rows[row]);
+    if (needed * position_bytes > row_bytes) {
+      fail("the graph gave logits for {} positions, and {} are needed", row_bytes / position_bytes,
+           needed);
+    }
+    widen(type, &logits.bytes()[(row + 1) * row_bytes - needed * position_bytes], wanted.size(),
           wanted.data());
   }
 }

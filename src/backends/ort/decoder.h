@@ -19,19 +19,24 @@ inline size_t end_of(const SequenceStep& step) { return step.first_position + st
 // Turns steps into runs of a decoder's graph.
 class Decoder {
  public:
-  explicit Decoder(const Config& config);
+  Decoder(const Config& config, const RotarySwitch& rotary);
 
   const Signature& signature() const { return session_.signature(); }
   const Roles& roles() const { return roles_; }
 
-  // Whether the step binds anything that another row of the same run could not share.
-  bool has_own_bindings(const SequenceStep& step) const;
+  AdapterPtr load_adapter(const Adapter& adapter) const;
 
-  // One run, with a step for each row of `cache`. They all have the same number of tokens. After a
-  // failure the cache still holds what came before them.
+  // Whether the step needs anything that another row of the same run could not share.
+  bool needs_own_run(const SequenceStep& step) const;
+  // The positions of a run of those rows, with its padding.
+  size_t end_of_run(std::span<const SequenceStep> rows) const;
+
+  // One run, with a step for each row of `cache`. They all have the same number of tokens, adapters
+  // and rotary tables. After a failure the cache still holds what came before them.
   void run(std::span<const SequenceStep> rows, CacheBlock& cache);
 
  private:
+  size_t count_filler(const SequenceStep& step) const;
   void bind_integers(size_t index, std::span<const SequenceStep> rows, size_t end);
   void bind_extra_input(const std::string& name, const ExtraInputs& extra);
   void bind_input(const std::string& name, ElementType type, std::span<std::byte> bytes);

@@ -20,6 +20,6 @@ std::string require_runtime(const SessionOptions& session);
 
 // Opens a GenAI folder's decoder once that has passed. Logits vary in their last bits with the
 // batch and the size of the steps.
-LoadedGraph load_graph(const Config& config);
+LoadedGraph load_graph(const Config& config, const RotarySwitch& rotary);
 
 }  // namespace tokenmill::ort

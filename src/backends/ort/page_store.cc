@@ -26,9 +26,9 @@ void PageStore::add(PageId id) {
 // written takes no memory.
 std::shared_ptr<CacheBlock> PageStore::make_block(size_t rows, size_t first, size_t end) const {
   constexpr size_t kGranule = 64;
-  const size_t capacity = roles_.fixed_positions > 0
-                              ? roles_.fixed_positions
-                              : std::min(round_up(2 * end + 1, kGranule), max_positions_);
+  const size_t room = std::min(round_up(2 * end + 1, kGranule), max_positions_);
+  const size_t capacity =
+      roles_.fixed_positions > 0 ? roles_.fixed_positions : std::max(room, roles_.min_capacity);
   return std::make_shared<CacheBlock>(roles_.cache, rows, capacity, first);
 }
 
@@ -75,9 +75,8 @@ Tensor PageStore::read(std::span<const PageId> ids, size_t positions, size_t lay
   return page.block->read(index, is_second ? 1 : 0, page.row, positions);
 }
 
-CacheBlock& PageStore::gather(std::span<const SequenceStep> steps) {
+CacheBlock& PageStore::gather(std::span<const SequenceStep> steps, size_t end) {
   const size_t first = std::ranges::max(steps, {}, &SequenceStep::first_position).first_position;
-  const size_t end = first + steps[0].tokens.size();
   CacheBlock* current = pages_[steps[0].pages.whole[0]].block.get();
   const auto is_there = [&](const SequenceStep& step) {
     return pages_[step.pages.whole[0]].block.get() == current;

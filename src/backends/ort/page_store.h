@@ -17,8 +17,6 @@ struct Page {
   std::shared_ptr<CacheBlock> block;  // null while it holds nothing
   size_t row = 0;
   size_t positions = 0;
-  std::vector<int32_t> tokens;  // from which it can be computed again
-  bool past_rotary_limit = false;
   uint64_t last_step = 0;
 };
 
@@ -34,9 +32,9 @@ class PageStore {
   void copy(PageId from, PageId to);
   Tensor read(std::span<const PageId> ids, size_t positions, size_t layer, CachePart part) const;
 
-  // A block whose rows are the steps' pages, in any order, with room for their tokens. Nothing is
-  // copied if they have one already.
-  CacheBlock& gather(std::span<const SequenceStep> steps);
+  // A block whose rows are the steps' pages, in any order, with room for `end` positions. Nothing
+  // is copied if they have one already.
+  CacheBlock& gather(std::span<const SequenceStep> steps, size_t end);
 
  private:
   std::shared_ptr<CacheBlock> make_block(size_t rows, size_t first, size_t end) const;

@@ -33,7 +33,7 @@ class RoleFinder {
   RoleFinder(const Config& config, const Signature& signature)
       : config_(config), signature_(signature) {}
 
-  Roles find() {
+  Roles find(const RotarySwitch& rotary) {
     for (const auto& [name, port] : signature_.inputs) {
       if (!add_integers(name, port) && !add_cache(name, port)) roles_.extra_inputs.push_back(name);
     }
@@ -43,6 +43,7 @@ class RoleFinder {
     }
     add_logits();
     choose_batching();
+    choose_padding(rotary);
     return std::move(roles_);
   }
 
@@ -113,7 +114,11 @@ class RoleFinder {
       if (shape[rows + 3] < 0) shape[rows + 3] = decoder.head_size;
       const int64_t positions = std::exchange(shape[rows + 2], 1);
       if (positions > 0) roles_.fixed_positions = positions;
-      tensor.in_place = rows == 0 && (positions > 0 || config_.search.past_present_share_buffer);
+      if (!decoder.sliding_window.slide_key_value_cache) {
+        roles_.min_capacity = decoder.sliding_window.window_size;
+      }
+      tensor.in_place = rows == 0 && (positions > 0 || roles_.min_capacity > 0 ||
+                                      config_.search.past_present_share_buffer);
     }
     const auto unknown = std::ranges::find_if(shape, [](int64_t size) { return size <= 0; });
     if (unknown != shape.end()) {
@@ -151,6 +156,15 @@ class RoleFinder {
                                   std::ranges::all_of(roles_.cache, &CacheTensor::in_place);
   }
 
+  void choose_padding(const RotarySwitch& rotary) {
+    // Filler would stay in recurrent state, so such a graph is left to choose its tables.
+    if (roles_.has_state || std::cmp_greater_equal(rotary.short_context, config_.context_length)) {
+      return;
+    }
+    roles_.short_context = rotary.short_context;
+    roles_.needs_filler = !rotary.counts_padding || !roles_.takes_ragged_batches;
+  }
+
   const Config& config_;
   const Signature& signature_;
   Roles roles_;
@@ -159,8 +173,8 @@ class RoleFinder {
 
 }  // namespace
 
-Roles find_roles(const Config& config, const Signature& signature) {
-  return RoleFinder(config, signature).find();
+Roles find_roles(const Config& config, const Signature& signature, const RotarySwitch& rotary) {
+  return RoleFinder(config, signature).find(rotary);
 }
 
 }  // namespace tokenmill::ort

@@ -50,11 +50,17 @@ struct Roles {
   bool last_logits_only = false;
   bool has_state = false;
   size_t fixed_positions = 0;  // if the graph fixes the size of its cache
+  size_t min_capacity = 0;     // attention that keeps a sliding window wants room for all of it
   bool takes_batches = false;
   bool takes_ragged_batches = false;  // whose rows have different lengths
+
+  // A run of a longer sequence has to end past this length, or it gets LongRoPE's short tables. One
+  // that would not is padded: in the mask alone if that is enough, or else with filler tokens.
+  size_t short_context = SIZE_MAX;
+  bool needs_filler = false;
 };
 
 // Fails on a graph that cannot be driven as the config describes it.
-Roles find_roles(const Config& config, const Signature& signature);
+Roles find_roles(const Config& config, const Signature& signature, const RotarySwitch& rotary);
 
 }  // namespace tokenmill::ort

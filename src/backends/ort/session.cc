@@ -107,8 +107,6 @@ Signature::Port read_port(const OrtTensorTypeAndShapeInfo* info) {
   return {static_cast<ElementType>(type), std::move(shape)};
 }
 
-using Ports = decltype(Signature::inputs);
-
 Ports read_ports(const OrtSession* session, decltype(OrtApi::SessionGetInputCount) get_count,
                  decltype(OrtApi::SessionGetInputName) get_name,
                  decltype(OrtApi::SessionGetInputTypeInfo) get_type) {
@@ -149,6 +147,9 @@ Session::Session(const Config& config)
                                   api().SessionGetOutputName, api().SessionGetOutputTypeInfo);
   signature_.inputs = read_ports(session_.get(), api().SessionGetInputCount,
                                  api().SessionGetInputName, api().SessionGetInputTypeInfo);
+  optional_inputs_ = read_ports(session_.get(), api().SessionGetOverridableInitializerCount,
+                                api().SessionGetOverridableInitializerName,
+                                api().SessionGetOverridableInitializerTypeInfo);
 }
 
 void Session::run(const Bindings& inputs, Bindings& outputs) {

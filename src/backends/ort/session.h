@@ -14,6 +14,7 @@
 namespace tokenmill::ort {
 
 using Value = Owned<OrtValue>;
+using Ports = decltype(Signature::inputs);
 
 // A tensor of ONNX Runtime's over our memory.
 Value borrow(ElementType type, std::span<const int64_t> shape, std::span<std::byte> bytes);
@@ -43,6 +44,8 @@ class Session {
 
   // Without the inputs that have a default value.
   const Signature& signature() const { return signature_; }
+  // Those inputs, which a run may still give.
+  const Ports& optional_inputs() const { return optional_inputs_; }
 
   // The caller owns the outputs that this allocates.
   void run(const Bindings& inputs, Bindings& outputs);
@@ -51,6 +54,7 @@ class Session {
   Owned<OrtSession> session_;
   Owned<OrtRunOptions> run_options_;
   Signature signature_;
+  Ports optional_inputs_;
 };
 
 }  // namespace tokenmill::ort

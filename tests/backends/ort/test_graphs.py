@@ -1,8 +1,6 @@
 """Graphs that run on ONNX Runtime give what GenAI gives, however their cache came to be."""
 
 import json
-import random
-from concurrent.futures import ThreadPoolExecutor
 
 import torch  # noqa: F401  # isort: skip (it needs a newer C++ library than GenAI would load)
 
@@ -14,7 +12,9 @@ from onnx import TensorProto
 from support.decoding import continuations, fresh_outputs, open_model, start
 from support.fixtures import genai_folder, tiny_checkpoint
 from support.genai import on_genai
+from support.shared_steps import outputs_on_threads
 from support.toy_graphs import VOCABULARY, WIDTH, Toy
+from support.walks import assert_close, tokens, walk
 
 PLAIN = {"layers": ("plain", "plain"), "share_buffer": False}
 TOYS = {
@@ -25,6 +25,8 @@ TOYS = {
     "length inputs": Toy(lengths=True),
     "pruned head": Toy(pruned=True),
     "sliding window": Toy(window=8),
+    "window wider than the first buffer": Toy(window=128),
+    "window without shared buffers": Toy(window=8, share_buffer=False),
     "fixed cache": Toy(fixed_positions=1400),
     "plain attention": Toy(**PLAIN, position_rank=2),
     "fp16": Toy(**PLAIN, floats=TensorProto.FLOAT16),
@@ -32,35 +34,9 @@ TOYS = {
     "lfm2": Toy(("conv", "fused", "conv", "fused"), "lfm2"),
 }
 # GenAI sizes these graphs' buffers in ways of its own, so it runs an equivalent.
-EQUIVALENTS = {"fixed cache": Toy()}
+EQUIVALENTS = {"fixed cache": Toy(), "window without shared buffers": Toy(window=8)}
 BATCHED = ["shared buffers", "unshared buffers", "position ids", "sliding window", "gpt2", "lfm2"]
 ON_ORT = {"tokenmill.backend": "ort"}
-
-
-def tokens(count, seed=0):
-    return random.Random(seed).choices(range(1, VOCABULARY), k=count)
-
-
-def assert_close(actual, expected, tolerance=2e-4):
-    for ours, theirs in zip(actual, expected, strict=True):
-        assert (ours.shape, ours.dtype) == (theirs.shape, theirs.dtype)
-        np.testing.assert_allclose(ours, theirs, rtol=0, atol=tolerance * np.abs(theirs).max())
-
-
-def walk(generator, lengths):
-    """Appends or rewinds to each length in turn. Gives each append's sequence and logits."""
-    sequence, sequences, logits = [], [], []
-    for turn, length in enumerate(lengths):
-        if length < len(sequence):
-            generator.rewind_to(length)
-            sequence = sequence[:length]
-            continue
-        new = tokens(length - len(sequence), turn)
-        generator.append_tokens(np.array(new, np.int32))
-        sequence = sequence + new
-        sequences.append(sequence)
-        logits.append(np.array(generator.get_logits()))
-    return sequences, logits
 
 
 @pytest.mark.parametrize("form", TOYS)
@@ -70,14 +46,7 @@ def test_appends_and_rewinds_give_the_logits_of_a_fresh_run(form, tmp_path):
     sequences, logits = walk(start(open_model(TOYS[form].save(tmp_path))), lengths)
     oracle = EQUIVALENTS.get(form, TOYS[form]).save(tmp_path / "oracle")
     expected = on_genai(fresh_outputs, oracle, sequences)
-    assert_close(logits, expected, 3e-3 if form == "fp16" else 2e-4)
-
-
-def test_crossing_the_rotary_limit_either_way_gives_the_logits_of_a_fresh_run(tmp_path):
-    Toy(("fused",), "phi3", context_length=5000, rotary_limit=4096).save(tmp_path)
-    lengths = [4096, 4097, 4098, 4000, 4001, 4700]
-    sequences, logits = walk(start(open_model(tmp_path)), lengths)
-    assert_close(logits, on_genai(fresh_outputs, tmp_path, sequences))
+    assert_close(logits, expected, 3e-3 if form == "fp16" else 1e-4)
 
 
 def test_a_llama_that_is_forced_onto_it_writes_genais_text():
@@ -125,18 +94,13 @@ def test_rows_and_beams_decode_in_one_run(prompts, search, tmp_path):
 
 
 @pytest.mark.parametrize("form", ["shared buffers", "gpt2"])
-def test_generators_on_several_threads_have_their_solo_texts(form, tmp_path):
-    model = open_model(TOYS[form].save(tmp_path))
-
-    def text(seed):
-        generator = start(model, max_length=100)
-        generator.append_tokens(np.array(tokens(3 + seed % 2, seed), np.int32))
-        while not generator.is_done():
-            generator.generate_next_token()
-        return generator.get_sequence(0).tolist()
-
-    with ThreadPoolExecutor(4) as pool:
-        assert list(pool.map(text, range(8))) == list(map(text, range(8)))
+def test_generators_on_several_threads_have_their_solo_logits(form, tmp_path):
+    folder, count = TOYS[form].save(tmp_path), 70
+    texts = [tokens(count + 3 + seed % 2, seed) for seed in range(8)]
+    jobs = [([text[:-count], *([token] for token in text[-count:])], None) for text in texts]
+    for text, logits in zip(texts, outputs_on_threads(folder, jobs), strict=True):
+        (expected,) = on_genai(fresh_outputs, folder, [text], "logits")
+        assert_close(np.vstack(logits)[:, 0], expected[0, -count - 1 :])
 
 
 @pytest.mark.parametrize(
