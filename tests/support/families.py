@@ -42,7 +42,7 @@ VISION: Settings = {"hidden_size": 32, "intermediate_size": 32}
 QWEN_VISION: Settings = {**VISION, "depth": 1, "num_heads": 2, "out_hidden_size": 128}
 
 
-def rotary(kind: str, theta: float = 1e4, **more: object) -> Settings:
+def rotary(kind: str, theta: float = 1e4, /, **more: object) -> Settings:
     return {"rope_parameters": {"rope_type": kind, "rope_theta": theta, **more}}
 
 
@@ -162,7 +162,7 @@ def family_checkpoint(
 ) -> Path:
     """`overrides` go to the family's config class. The tokenizer is what fits of SmolLM2's."""
     architecture, own = FAMILIES[name]
-    text = COMMON | own | overrides
+    text: Settings = {**COMMON, **own, **overrides}
     settings = text
     if vision := text.pop("vision_config", None):
         tied = text["tie_word_embeddings"]

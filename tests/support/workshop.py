@@ -72,11 +72,11 @@ def _run_in_fork(job: str, arguments: tuple[object, ...]) -> tuple[bool, object]
 
 
 def _serve() -> None:
-    replies = os.fdopen(os.dup(1), "wb")
+    requests, replies = os.fdopen(0, "rb"), os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)
     importlib.import_module("torch")  # it needs a newer C++ library than ONNX Runtime would load
-    while sys.stdin.buffer.peek(1):
-        job, arguments = pickle.load(sys.stdin.buffer)
+    while requests.peek(1):
+        job, arguments = pickle.load(requests)
         try:
             reply = _run_in_fork(job, arguments)
         except Exception:
