@@ -133,7 +133,7 @@ CheckpointSettings::CheckpointSettings(const std::filesystem::path& file)
       family_(family_of(root_)),
       defaults_(JsonValue::from_text(family_ ? family_->keys : "{}", file.string())) {
   if (family_ && family_->architecture.ends_with("ForConditionalGeneration")) {
-    text_ = root_.at("text_config");
+    text_ = root_.find("text_config").value_or(root_);
   }
 }
 

@@ -141,6 +141,15 @@ def test_generators_with_different_adapters_take_turns_on_one_model(llama):
             assert relative_error(generator.get_logits().ravel(), expected[end - 1]) < 1e-4
 
 
+def test_the_later_of_two_active_adapters_takes_the_projections_that_they_share(llama):
+    model, later = open_exactly(llama), peft_adapter(llama)
+    adapters = og.Adapters(model)
+    adapters.load(str(peft_adapter(llama, **SCALINGS["one layer"])), "earlier")
+    adapters.load(str(later), "later")
+    logits = prefill_and_decode(adapted(model, adapters, "earlier", "later"))
+    assert np.array_equal(logits, logits_with(model, later))
+
+
 def test_adapted_logits_have_the_same_bits_however_they_are_computed(llama):
     adapter = peft_adapter(llama)
     model = scoring.load(llama, threads=3, weights="int4")
