@@ -52,9 +52,9 @@ def make_nuget(scratch: Path, out: Path) -> None:
     install(scratch, "library", "onnxruntime")
     native = scratch / "lib"
     (scratch / LICENCES).rename(native / "licenses")
-    pack = [ENVIRONMENT / "lib/dotnet/dotnet", "pack"]
+    dotnet = ENVIRONMENT / "lib/dotnet/dotnet"
     for project in "Tokenmill", "Tokenmill.Native":
-        run(*pack, f"bindings/csharp/{project}", f"-p:TokenmillNative={native}", "-o", out)
+        run(dotnet, "pack", f"bindings/csharp/{project}", f"-p:TokenmillNative={native}", "-o", out)
 
 
 def build_python_module(python: Path) -> Path:
