@@ -3,22 +3,20 @@
 import argparse
 import contextlib
 import json
-import os
-import statistics
 import subprocess
-import sys
 import time
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Protocol
 
+from harness import Figures, in_turns, processor, spread, started
 from support.fixtures import genai_folder, hub_checkpoint
-from support.paths import COMMAND, LIBRARY
+from support.paths import COMMAND
+from text import measure_text
 
 ENGINES = ("GenAI", "Tokenmill")
 WORKER = Path(__file__).with_name("worker.py")
-Figures = dict[str, float]
 
 
 @dataclass
@@ -38,38 +36,13 @@ class Measure(Protocol):
 @contextlib.contextmanager
 def worker(engine: str, setup: Setup) -> Iterator[Measure]:
     """A process that holds the model. `options` are search options."""
-    ours = engine == "Tokenmill"
-    with subprocess.Popen(
-        [sys.executable, str(WORKER), str(setup.folder), str(setup.threads)],
-        stdin=subprocess.PIPE,
-        stdout=subprocess.PIPE,
-        env={**os.environ, "LD_LIBRARY_PATH": str(LIBRARY.parent) if ours else ""},
-        text=True,
-    ) as process:
-        requests, replies = process.stdin, process.stdout
-        assert requests and replies
-        if json.loads(replies.readline()) != ours:
-            raise RuntimeError(f"the {engine} worker loaded the other library")
+    with started(engine, WORKER, str(setup.folder), str(setup.threads)) as ask:
 
         def measure(prompt: int, new: int, seed: int, **options: float) -> Figures:
             time.sleep(0.5)  # until the other engine's threads have stopped spinning
-            request = {"prompt": prompt, "new": new, "seed": seed, "options": options}
-            print(json.dumps(request), file=requests, flush=True)
-            figures: Figures = json.loads(replies.readline())
-            return figures
+            return ask({"prompt": prompt, "new": new, "seed": seed, "options": options})
 
         yield measure
-
-
-def in_turns(rounds: int, *runs: Callable[[int], Figures]) -> list[list[Figures]]:
-    """Each round's figures for each of `runs`, which take a seed. An extra first round warms up."""
-    return [[run(seed) for run in runs] for seed in range(rounds + 1)][1:]
-
-
-def spread(values: Iterable[float], digits: int) -> str:
-    ordered = sorted(values)
-    low, middle, high = ordered[0], statistics.median(ordered), ordered[-1]
-    return f"{middle:.{digits}f} ({low:.{digits}f} to {high:.{digits}f})"
 
 
 def print_rates(titles: tuple[str, str], phases: list[str], rounds: list[list[Figures]]) -> None:
@@ -125,22 +98,19 @@ def memory(setup: Setup) -> None:
         print(f"| {prompt} | {max_length} | {beams} | {' | '.join(cells)} |", flush=True)
 
 
-def processor() -> str:
-    lines = Path("/proc/cpuinfo").read_text().splitlines()
-    fields = {key.strip(): value.strip() for key, _, value in (s.partition(":") for s in lines)}
-    return f"{fields.get('model name')} (family {fields.get('cpu family')})"
-
-
 def main() -> None:
     measurements = {function.__name__: function for function in (speed, batch, sampling, memory)}
     parser = argparse.ArgumentParser(prog="./dev bench", description=__doc__)
-    parser.add_argument("what", nargs="?", default="speed", choices=measurements)
+    parser.add_argument("what", nargs="?", default="speed", choices=[*measurements, "text"])
     parser.add_argument("--model", default="360M", choices=["135M", "360M", "1.7B"])
     parser.add_argument("--prompt", type=int, default=512, help="prompt tokens")
     parser.add_argument("--new", type=int, default=48, help="tokens to decode")
     parser.add_argument("--rounds", type=int, default=7)
     parser.add_argument("--threads", type=int, help="for both; by default, Tokenmill's choice")
     given = parser.parse_args()
+    if given.what == "text":
+        measure_text(given.rounds)
+        return
 
     folder = genai_folder(hub_checkpoint(f"HuggingFaceTB/SmolLM2-{given.model}-Instruct"), "int4")
     report = json.loads(subprocess.check_output([COMMAND, "inspect", folder, "--json"]))

@@ -1,0 +1,56 @@
+"""What the benchmarks share: worker processes, taking turns, and printing figures."""
+
+import contextlib
+import json
+import os
+import statistics
+import subprocess
+import sys
+from collections.abc import Callable, Iterable, Iterator
+from pathlib import Path
+
+from support.paths import LIBRARY
+
+Figures = dict[str, float]
+Ask = Callable[[object], Figures]
+
+
+@contextlib.contextmanager
+def started(engine: str, script: Path, *arguments: str) -> Iterator[Ask]:
+    """A script that answers lines of JSON. It loads our library if the engine is Tokenmill."""
+    ours = engine == "Tokenmill"
+    with subprocess.Popen(
+        [sys.executable, str(script), *arguments],
+        stdin=subprocess.PIPE,
+        stdout=subprocess.PIPE,
+        env={**os.environ, "LD_LIBRARY_PATH": str(LIBRARY.parent) if ours else ""},
+        text=True,
+    ) as process:
+        requests, replies = process.stdin, process.stdout
+        assert requests and replies
+        if json.loads(replies.readline()) != ours:
+            raise RuntimeError(f"the {engine} worker loaded the other library")
+
+        def ask(request: object) -> Figures:
+            print(json.dumps(request), file=requests, flush=True)
+            figures: Figures = json.loads(replies.readline())
+            return figures
+
+        yield ask
+
+
+def in_turns(rounds: int, *runs: Callable[[int], Figures]) -> list[list[Figures]]:
+    """Each round's figures for each of `runs`, which take a seed. An extra first round warms up."""
+    return [[run(seed) for run in runs] for seed in range(rounds + 1)][1:]
+
+
+def spread(values: Iterable[float], digits: int) -> str:
+    ordered = sorted(values)
+    low, middle, high = ordered[0], statistics.median(ordered), ordered[-1]
+    return f"{middle:.{digits}f} ({low:.{digits}f} to {high:.{digits}f})"
+
+
+def processor() -> str:
+    lines = Path("/proc/cpuinfo").read_text().splitlines()
+    fields = {key.strip(): value.strip() for key, _, value in (s.partition(":") for s in lines)}
+    return f"{fields.get('model name')} (family {fields.get('cpu family')})"
