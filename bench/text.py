@@ -27,7 +27,7 @@ def samples() -> dict[str, list[str]]:
     # The topics quote each other, and repeats would flatter a cache.
     paragraphs = list(dict.fromkeys(p for topic in topics.values() for p in topic.split("\n\n")))
     prose = ["\n\n".join(paragraphs[i : i + 20]) for i in range(0, len(paragraphs), 20)]
-    return {"code": read_all(PYTHON.glob("[a-f]*.py")), "prose": prose, "first text": prose[:1]}
+    return {"code": read_all(PYTHON.glob("[a-c]*.py")), "prose": prose, "first text": prose[:1]}
 
 
 def training_text() -> list[str]:

@@ -26,12 +26,13 @@ def encoder(engine: str, folder: str) -> Callable[[str], object]:
 
 
 def measure(engine: str, folder: str, texts: list[str]) -> dict[str, float]:
-    """A new tokenizer sees each text once, so that no cache has met it before."""
-    start = time.perf_counter()
+    """A new tokenizer sees each text once, so that no cache has met it before. The clock is the
+    processor's, which other programs disturb less."""
+    start = time.process_time()
     encode = encoder(engine, folder)
-    loaded = time.perf_counter()
+    loaded = time.process_time()
     rows = [encode(text) for text in texts]
-    end = time.perf_counter()
+    end = time.process_time()
     checksum = zlib.crc32(b"".join(np.array(row, np.int32).tobytes() for row in rows))
     return {"load": loaded - start, "encode": end - loaded, "checksum": checksum}
 

@@ -1,7 +1,6 @@
 #include "text/tokenizer/added_tokens.h"
 
 #include <algorithm>
-#include <utility>
 
 #include "base/error.h"
 #include "text/tokenizer/characters.h"
@@ -32,10 +31,12 @@ size_t total_bytes(const std::vector<const AddedToken*>& tokens) {
 
 TokenFinder::TokenFinder(const std::vector<const AddedToken*>& tokens)
     : children_(total_bytes(tokens)), ends_here_(1) {
+  if (!tokens.empty()) shared_start_ = tokens[0]->text;
   for (const AddedToken* token : tokens) {
+    shared_start_ = {shared_start_.begin(), std::ranges::mismatch(shared_start_, token->text).in1};
     int32_t node = 0;
     for (const unsigned char byte : token->text) {
-      if (node == 0 && !std::exchange(is_first_byte_[byte], true)) first_bytes_ += token->text[0];
+      if (node == 0) is_first_byte_[byte] = true;
       int32_t& child = children_.insert(node, byte);
       if (child == 0) {
         child = static_cast<int32_t>(ends_here_.size());
@@ -48,8 +49,8 @@ TokenFinder::TokenFinder(const std::vector<const AddedToken*>& tokens)
 }
 
 size_t TokenFinder::next_candidate(std::string_view text, size_t from) const {
-  if (first_bytes_.empty()) return text.size();
-  if (first_bytes_.size() == 1) return text.find(first_bytes_[0], from);  // Often just "<".
+  if (ends_here_.size() == 1) return text.size();
+  if (!shared_start_.empty()) return text.find(shared_start_, from);
   while (from < text.size() && !is_first_byte_[static_cast<unsigned char>(text[from])]) ++from;
   return from;
 }

@@ -42,7 +42,7 @@ class TokenFinder {
   // A trie, whose root is node 0.
   PairMap<int32_t> children_;                 // By node and byte.
   std::vector<const AddedToken*> ends_here_;  // By node.
-  std::string first_bytes_;
+  std::string_view shared_start_;             // Of all the tokens, such as "<|".
   std::array<bool, 256> is_first_byte_{};
 };
 

@@ -1,5 +1,6 @@
 #include <algorithm>
 #include <array>
+#include <span>
 #include <utility>
 
 #include "base/error.h"
@@ -84,19 +85,45 @@ class Bpe final : public Model {
     return true;
   }
 
+  // Each merge reads and writes at random places, so a block at a time is fetched together.
   void read_merges(const Field& merges) {
-    uint32_t rank = 0;
-    std::string joined;
+    constexpr size_t kBlock = 64;
+    std::vector<std::string_view> halves;
+    Merge last{.rank = 0};
     merges.for_each_item([&](const Field& merge) {
       if (merge.is_string() && merge.string().starts_with("#version")) return;
-      const auto [left, right] = halves_of(merge);
-      joined.assign(left).append(right.substr(std::min(prefix_.size(), right.size())));
-      const int32_t left_id = vocabulary_.required(left, "a merge");
-      const int32_t right_id = vocabulary_.required(right, "a merge");
-      merges_.insert(left_id, right_id) = {rank++, vocabulary_.required(joined, "a merge")};
-      if (can_cut_) note_junction(left, right);
+      for (const std::string_view half : halves_of(merge)) halves.push_back(half);
+      if (halves.size() < kBlock) return;
+      add_merges(halves, last);
+      halves.clear();
     });
+    add_merges(halves, last);
     for (size_t i = 0; i < joined_.size(); ++i) joined_[i] |= utf8::is_continuation(char(i));
+  }
+
+  void add_merges(std::span<const std::string_view> halves, Merge& last) {
+    vocabulary_.prefetch(halves);
+    std::vector<int32_t> ids(halves.size());
+    for (size_t i = 0; i < ids.size(); ++i) ids[i] = vocabulary_.required(halves[i], "a merge");
+    for (size_t i = 0; i < ids.size(); i += 2) merges_.prefetch(ids[i], ids[i + 1]);
+    for (size_t i = 0; i < ids.size(); i += 2) {
+      const std::string_view left = halves[i];
+      const std::string_view right = halves[i + 1];
+      last.id = joined_id(left, right.substr(std::min(prefix_.size(), right.size())), last.id);
+      ++last.rank;
+      merges_.insert(ids[i], ids[i + 1]) = last;
+      if (can_cut_) note_junction(left, right);
+    }
+  }
+
+  // Tokens are mostly numbered in the order of their merges, which saves a search.
+  int32_t joined_id(std::string_view left, std::string_view right, int32_t previous) const {
+    for (const int32_t id : {previous + 1, previous}) {
+      const std::string_view guess = vocabulary_.spelling(id);
+      if (!guess.empty() && guess.starts_with(left) && guess.substr(left.size()) == right)
+        return id;
+    }
+    return vocabulary_.required(std::string(left).append(right), "a merge");
   }
 
   void note_junction(std::string_view left, std::string_view right) {

@@ -2,11 +2,13 @@
 
 #include <simdjson.h>
 
+#include <algorithm>
 #include <bit>
 
 #include "base/error.h"
-#include "base/files.h"
 #include "base/json.h"
+#include "base/os/mapped_file.h"
+#include "base/os/virtual_memory.h"
 #include "text/tokenizer/utf8.h"
 
 namespace tokenmill::tokenizer {
@@ -16,17 +18,15 @@ namespace dom = simdjson::dom;
 
 constexpr size_t kMaxQuotedBytes = 80;
 
-dom::document parse(const std::filesystem::path& path) {
-  const std::string text = read_text_file(path, kMaxJsonBytes);
+simdjson::error_code parse(std::span<const std::byte> bytes, dom::document& document) {
+  if (bytes.size() > kMaxJsonBytes) return simdjson::CAPACITY;
+  // The parser reads past the end. On small pages, this copy would take longer than the parsing.
+  const VirtualMemory copy(bytes.size() + simdjson::SIMDJSON_PADDING, VirtualMemory::Pages::kHuge);
+  std::ranges::copy(bytes, copy.data());
   dom::parser parser;
-  dom::document document;
-  simdjson::error_code error = parser.allocate(text.size(), kMaxJsonDepth);
-  if (!error) error = parser.parse_into_document(document, text).error();
-  if (error) {
-    parse_json(text, path.string());  // The slower parser can say where the mistake is.
-    fail("{} is not valid JSON: {}", path.string(), simdjson::error_message(error));
-  }
-  return document;
+  if (const auto error = parser.allocate(bytes.size(), kMaxJsonDepth)) return error;
+  constexpr bool kCopyAgain = false;
+  return parser.parse_into_document(document, copy.data<char>(), bytes.size(), kCopyAgain).error();
 }
 
 }  // namespace
@@ -116,7 +116,11 @@ void Field::fail_expecting(std::string_view expected) const {
 }
 
 void read_fields(const std::filesystem::path& path, const Field::Visitor& read) {
-  const dom::document document = parse(path);
+  dom::document document;
+  if (const auto error = parse(MappedFile(path).bytes(), document)) {
+    read_json_file(path);  // The slower parser can say what the mistake is, and where.
+    fail("{} is not valid JSON: {}", path.string(), simdjson::error_message(error));
+  }
   try {
     read({std::bit_cast<Field::Handle>(document.root()), "the file"});
   } catch (const Error& error) {

@@ -65,7 +65,7 @@ void Merger::merge_window(std::span<const int32_t> characters) {
 uint64_t Merger::offer(uint32_t position) {
   Symbol& left = symbols_[position];
   if (left.next >= symbols_.size()) return kNoOffer;
-  const Merge& merge = merges_->get(left.id, symbols_[left.next].id);
+  const Merge merge = merges_->get(left.id, symbols_[left.next].id);
   left.merged_id = merge.id;
   return uint64_t{merge.rank} << 32 | position;
 }

@@ -1,10 +1,37 @@
 #include "text/tokenizer/rewriting.h"
 
+#include <algorithm>
+#include <array>
+#include <cstring>
+
 #include "base/error.h"
 #include "text/tokenizer/oniguruma.h"
 #include "text/tokenizer/utf8.h"
 
 namespace tokenmill::tokenizer {
+namespace {
+
+using Character = std::array<char, 4>;
+
+// SentencePiece replaces each space, and they come too often to search for or to branch on.
+void append_with_character(std::string_view text, char from, std::string_view to,
+                           std::string& result) {
+  const size_t start = result.size();
+  const size_t size = start + text.size() + std::ranges::count(text, from) * (to.size() - 1);
+  result.resize(size + sizeof(Character));
+  Character replacement{};
+  to.copy(replacement.data(), replacement.size());
+  char* end = &result[start];
+  for (const char byte : text) {
+    const bool matches = byte == from;
+    std::memcpy(end, replacement.data(), replacement.size());
+    *end = static_cast<char>(byte + matches * (replacement[0] - byte));
+    end += 1 + matches * (to.size() - 1);
+  }
+  result.resize(size);
+}
+
+}  // namespace
 
 void check_growth(size_t original_size, size_t size) {
   constexpr size_t kMaxGrowth = 32;  // NFKC alone can reach 11.
@@ -16,6 +43,9 @@ void check_growth(size_t original_size, size_t size) {
 
 void append_replaced(std::string_view text, std::string_view from, std::string_view to,
                      std::string& result) {
+  if (from.size() == 1 && utf8::is_one_character(to)) {
+    return append_with_character(text, from[0], to, result);
+  }
   for (size_t found = 0; (found = text.find(from)) != std::string_view::npos;) {
     result.append(text.data(), found).append(to);
     text.remove_prefix(found + from.size());

@@ -44,9 +44,8 @@ class PrefixFilter {
   static constexpr uint8_t kToken = 1;
   static constexpr uint8_t kPrefix = 2;
 
-  // A token brings about two new prefixes, so a quarter of the entries are taken.
-  explicit PrefixFilter(size_t token_count)
-      : flags_(std::bit_ceil(8 * token_count)), shift_(64 - std::countr_zero(flags_.size())) {}
+  // A token brings about two new prefixes, so with four entries to a byte a quarter are taken.
+  explicit PrefixFilter(size_t token_count) : bytes_(2 * token_count) {}
 
   static uint64_t extend(uint64_t hash, char32_t code) {
     return (std::rotl(hash, 32) + code + 1) * kSpread;
@@ -58,27 +57,26 @@ class PrefixFilter {
       const auto [code, size] = utf8::at(token, i);
       hash = extend(hash, code);
       i += size;
-      flags_[hash >> shift_] |= i == token.size() ? kToken : kPrefix;
+      bytes_[bytes_.first(hash >> 32)] |= (i == token.size() ? kToken : kPrefix) << shift_of(hash);
     }
   }
 
-  uint8_t flags(uint64_t hash) const { return flags_[hash >> shift_]; }
+  uint8_t flags(uint64_t hash) const { return bytes_[bytes_.first(hash >> 32)] >> shift_of(hash); }
 
  private:
-  std::vector<uint8_t> flags_;
-  int shift_;
+  static int shift_of(uint64_t hash) { return 2 * (hash >> 32 & 3); }
+
+  Table<uint8_t> bytes_;
 };
 
 // Picks the tokens whose scores have the highest sum.
 class Unigram final : public Model {
  public:
   explicit Unigram(const Field& field)
-      : vocabulary_(field["vocab"].item_count()), filter_(vocabulary_.token_count()) {
+      : vocabulary_(field["vocab"]), filter_(vocabulary_.token_count()) {
     field["vocab"].for_each_item([this](const Field& entry) {
-      const std::string_view spelling = entry.item(0).string();
-      vocabulary_.add(spelling, static_cast<int32_t>(scores_.size()));
+      filter_.add(vocabulary_.spelling(static_cast<int32_t>(scores_.size())));
       scores_.push_back(as_hugging_face_reads(entry.item(1).number()));
-      filter_.add(spelling);
     });
     vocabulary_.require_short_tokens();
     unknown_score_ = std::ranges::min(scores_) - kUnknownPenalty;

@@ -1,41 +1,69 @@
 #include "text/tokenizer/vocabulary.h"
 
 #include <algorithm>
-#include <bit>
 #include <charconv>
 
 #include "base/error.h"
 
 namespace tokenmill::tokenizer {
 
-Vocabulary::Vocabulary(size_t token_count)
-    : token_count_(token_count), slots_(std::bit_ceil(2 * token_count + 1)) {
-  if (token_count == 0) fail("the vocabulary is empty");
-  if (token_count > kMaxTokenId) {
-    fail("the vocabulary has {} tokens, and the limit is {}", token_count, kMaxTokenId);
+namespace {
+
+size_t count_of(const Field& tokens) {
+  const size_t count = tokens.is_array() ? tokens.item_count() : tokens.member_count();
+  if (count == 0) fail("the vocabulary is empty");
+  if (count > kMaxTokenId)
+    fail("the vocabulary has {} tokens, and the limit is {}", count, kMaxTokenId);
+  return count;
+}
+
+}  // namespace
+
+Vocabulary::Vocabulary(const Field& tokens)
+    : token_count_(count_of(tokens)), slots_(2 * token_count_ + 1) {
+  std::vector<Slot> entries;
+  entries.reserve(token_count_);
+  extents_.reserve(token_count_);
+  const bool is_list = tokens.is_array();
+  if (is_list) {
+    tokens.for_each_item([&](const Field& entry) {
+      entries.push_back(store(entry.item(0).string(), static_cast<int32_t>(entries.size())));
+    });
+  } else {
+    tokens.for_each_member(
+        [&](const Field& id) { entries.push_back(store(id.name(), id.token_id())); });
   }
-  extents_.reserve(token_count);
+  constexpr size_t kAhead = 16;
+  for (size_t i = 0; i < entries.size(); ++i) {
+    if (i + kAhead < entries.size()) slots_.prefetch(entries[i + kAhead].hash);
+    const std::string_view text = spelling(entries[i].id);
+    Slot& slot = slots_[slot_of(text, entries[i].hash)];
+    if (slot.id != kFree && !is_list) fail("the vocabulary has \"{}\" twice", text);
+    slot = entries[i];
+  }
 }
 
-Vocabulary::Vocabulary(const Field& tokens) : Vocabulary(tokens.member_count()) {
-  tokens.for_each_member([this](const Field& token) {
-    const std::string_view text = token.name();
-    const int32_t id = token.token_id();
-    if (find(text)) fail("the vocabulary has \"{}\" twice", text);
-    if (const std::string_view other = spelling(id); !other.empty() || find("") == id) {
-      fail("the tokens \"{}\" and \"{}\" both have the id {}", other, text, id);
-    }
-    add(text, id);
-  });
-}
-
-void Vocabulary::add(std::string_view text, int32_t id) {
-  const uint32_t hash = hash_of(text);
-  slots_[slot_of(text, hash)] = {hash, id};
+Vocabulary::Slot Vocabulary::store(std::string_view text, int32_t id) {
+  if (const std::string_view other = spelling(id); !other.empty()) {
+    fail("the tokens \"{}\" and \"{}\" both have the id {}", other, text, id);
+  }
   if (static_cast<size_t>(id) >= extents_.size()) extents_.resize(id + 1);
   extents_[id] = {static_cast<uint32_t>(spellings_.size()), static_cast<uint32_t>(text.size())};
   spellings_ += text;
   longest_ = std::max(longest_, text.size());
+  return {hash_of(text), id};
+}
+
+void Vocabulary::prefetch(std::span<const std::string_view> spellings) const {
+  std::vector<Slot> found(spellings.size());
+  for (size_t i = 0; i < found.size(); ++i) slots_.prefetch(found[i].hash = hash_of(spellings[i]));
+  for (Slot& wanted : found) {
+    size_t i = slots_.first(wanted.hash);
+    while (slots_[i].id != kFree && slots_[i].hash != wanted.hash) i = slots_.next(i);
+    wanted.id = std::max(slots_[i].id, 0);
+    __builtin_prefetch(&extents_[wanted.id]);
+  }
+  for (const Slot& slot : found) __builtin_prefetch(spelling(slot.id).data());
 }
 
 void Vocabulary::require_short_tokens() const {

@@ -4,25 +4,22 @@
 #include <cstddef>
 #include <cstdint>
 #include <optional>
+#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
 
 #include "text/tokenizer/field.h"
-#include "text/tokenizer/hash.h"
+#include "text/tokenizer/hashing.h"
 
 namespace tokenmill::tokenizer {
 
 // Spellings and their ids, both ways, in three flat arrays.
 class Vocabulary {
  public:
-  // From an object of spellings and ids.
+  // From an object of spellings and ids, or from an array of entries that each start with a
+  // spelling. There a spelling may come twice, and is then found with its later id.
   explicit Vocabulary(const Field& tokens);
-  // With room for that many calls to `add`.
-  explicit Vocabulary(size_t token_count);
-
-  // A spelling that comes twice is found with its later id.
-  void add(std::string_view text, int32_t id);
 
   size_t token_count() const { return token_count_; }
   size_t longest() const { return longest_; }
@@ -33,6 +30,9 @@ class Vocabulary {
     const int32_t id = slots_[slot_of(spelling, hash_of(spelling))].id;
     return id == kFree ? std::nullopt : std::optional(id);
   }
+
+  // Starts fetching what `find` will read for a few dozen spellings, so that their misses overlap.
+  void prefetch(std::span<const std::string_view> spellings) const;
 
   // `user` says what needs the token, for the error.
   int32_t required(std::string_view spelling, std::string_view user) const;
@@ -56,19 +56,20 @@ class Vocabulary {
   };
 
   size_t slot_of(std::string_view text, uint32_t hash) const {
-    for (size_t i = hash;; ++i) {
-      i &= slots_.size() - 1;
+    for (size_t i = slots_.first(hash);; i = slots_.next(i)) {
       if (slots_[i].id == kFree || (slots_[i].hash == hash && spelling(slots_[i].id) == text)) {
         return i;
       }
     }
   }
 
+  Slot store(std::string_view text, int32_t id);
+
   size_t token_count_;
   size_t longest_ = 0;
   std::string spellings_;
   std::vector<Extent> extents_;  // By id.
-  std::vector<Slot> slots_;      // A hash table, at most half full.
+  Table<Slot> slots_;            // A hash table, at most half full.
 };
 
 // The tokens "<0x00>" to "<0xFF>", which spell characters that a vocabulary lacks.

@@ -8,7 +8,7 @@
 #include <string_view>
 #include <vector>
 
-#include "text/tokenizer/hash.h"
+#include "text/tokenizer/hashing.h"
 
 namespace tokenmill::tokenizer {
 

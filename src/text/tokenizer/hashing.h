@@ -3,7 +3,10 @@
 #include <cstddef>
 #include <cstdint>
 #include <cstring>
+#include <memory>
 #include <string_view>
+
+#include "base/os/virtual_memory.h"
 
 namespace tokenmill::tokenizer {
 
@@ -30,5 +33,33 @@ inline uint32_t hash_of(std::string_view text) {
   }
   return mix(hash) * kSpread >> 32;
 }
+
+// An array of plain values that is read at random. A large one lies on huge pages, without which
+// most reads would miss the TLB.
+template <class T>
+class Table {
+ public:
+  explicit Table(size_t size)
+      : memory_(size * sizeof(T), size * sizeof(T) >= kLargeBytes ? VirtualMemory::Pages::kHuge
+                                                                  : VirtualMemory::Pages::kSmall),
+        size_(size) {
+    std::uninitialized_value_construct_n(memory_.data<T>(), size);
+  }
+
+  size_t size() const { return size_; }
+  T& operator[](size_t index) { return memory_.data<T>()[index]; }
+  const T& operator[](size_t index) const { return memory_.data<T>()[index]; }
+
+  // Where a search for this hash starts, and where it goes next.
+  size_t first(uint32_t hash) const { return hash * uint64_t{size_} >> 32; }
+  size_t next(size_t index) const { return index + 1 == size_ ? 0 : index + 1; }
+  void prefetch(uint32_t hash) const { __builtin_prefetch(&(*this)[first(hash)]); }
+
+ private:
+  static constexpr size_t kLargeBytes = size_t{1} << 20;
+
+  VirtualMemory memory_;
+  size_t size_;
+};
 
 }  // namespace tokenmill::tokenizer
