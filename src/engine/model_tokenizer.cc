@@ -57,8 +57,8 @@ std::filesystem::path tokenizer_folder(const Config& config) {
 // As in GenAI, any other text is true.
 bool parse_flag(std::string_view text) { return text != "false" && text != "False" && text != "0"; }
 
-// Less than this many bytes or ids take about 0.2 ms, which is no longer than waking the pool, or
-// waiting for a model's turn on it to end.
+// Fewer bytes or ids than this take under a millisecond, less than waiting for a model's turn on
+// the pool to end.
 constexpr size_t kMinSharedWork = 16384;
 
 Team team_for(const Config& config, size_t rows, size_t work) {
@@ -81,6 +81,10 @@ Config load_tokenizer_config(std::string_view folder_or_hub_name) {
   config.bos_token_id = roles.bos.value_or(-1);
   config.pad_token_id = roles.pad.value_or(roles.eos.value_or(0));
   if (roles.eos) config.eos_token_ids = {*roles.eos};
+  config.bot_token_id = roles.tool_call_begin;
+  config.eot_token_id = roles.tool_call_end;
+  config.bor_token_id = roles.reasoning_begin;
+  config.eor_token_id = roles.reasoning_end;
   return config;
 }
 
