@@ -103,7 +103,7 @@ Projection match_split(Matcher& matcher, const std::vector<Value>& outputs) {
   }
   for (size_t i = 1; i < outputs.size(); ++i) matcher.expect_same(outputs[i], split.output(i));
   split.expect("axis", 0, {-1, 2});
-  split.expect("num_outputs", parts, {parts});
+  if (!split.has_input(1)) split.expect("num_outputs", {}, {parts});
 
   Projection whole = match_projection(matcher, split.input(0));
   const auto total = static_cast<int64_t>(whole.widths[0]);
