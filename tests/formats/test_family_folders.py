@@ -2,6 +2,7 @@
 
 import json
 import re
+from pathlib import Path
 
 import numpy as np
 import onnxruntime_genai as og
@@ -11,7 +12,7 @@ from onnx import TensorProto, numpy_helper
 from support import scoring
 from support.command import output_of
 from support.families import ON_OUR_KERNELS, TOKENS, VOCAB_SIZE, family_checkpoint
-from support.fixtures import genai_folder
+from support.fixtures import genai_folder, tiny_checkpoint
 from support.folders import (
     OLD_FAMILIES,
     error_against_genai,
@@ -130,6 +131,23 @@ def test_a_cuda_export_gives_tensors_of_its_own_types():
 def test_a_cuda_export_names_its_provider_until_that_is_cleared():
     with pytest.raises(RuntimeError, match=re.escape('no backend for the provider "cuda"')):
         og.Model(str(family_folder("qwen3", "fp16", provider="cuda")))
+
+
+def resident_bytes(file):
+    """How much of a file this process has mapped and in memory, or None if it maps none."""
+    pattern = rf"{re.escape(str(file.resolve()))}\n(?:.*\n)*?Rss: +(\d+) kB"
+    sizes = re.findall(pattern, Path("/proc/self/smaps").read_text())
+    return 1024 * sum(map(int, sizes)) if sizes else None
+
+
+@pytest.mark.parametrize("name", ["model.onnx", "model.onnx.data"])
+def test_big_tables_stay_mapped_and_unread(name):
+    # LongRoPE's tables fill the first graph, and an fp32 embedding most of the second's data.
+    in_graph = name == "model.onnx"
+    folder = family_folder("old phi35") if in_graph else genai_folder(tiny_checkpoint(), "int4")
+    model = scoring.load(folder)
+    scoring.logits_after(model, [TOKENS])
+    assert resident_bytes(folder / name) < (folder / name).stat().st_size / 2
 
 
 def logits_with(model, *files):

@@ -53,7 +53,7 @@ GRAPHS = {
     "old gemma": "attn_mask|act_fn",
     "mistral, int4, use_qdq=true, is_symmetric=false": "down_proj",
     "qwen3, int4, block_size=256, fuse_qkv=false, prune_lm_head=true": "embed|k_proj|lm_head",
-    "gemma3, int4, fuse_mlp_gate_up=true": "Split",
+    "gemma3, int4, fuse_mlp_gate_up=true": "Split|mlp/Mul",
     "llama, int4, op_types_to_quantize=MatMul/Gather": "embed",
     "baked LoRA": "k_proj|down_proj",
     "input LoRA": "up_proj",
