@@ -57,6 +57,30 @@ uint8_t integer_at(const std::byte* packed, size_t index) {
   return std::to_integer<uint8_t>(packed[index / 2] >> (index % 2 * 4)) & 15;
 }
 
+// Packs `count` integers that lie `step` apart.
+template <int Bits>
+uint32_t gather_word(const std::byte* packed, size_t first, size_t step, size_t count) {
+  uint32_t word = 0;
+  if (Bits == 4 && count == 8 && step % 2 == 0) {
+    // They all lie in the same half of their bytes, which saves most of the shifts.
+    const std::byte* byte = packed + first / 2;
+    const uint32_t half = first % 2 == 0 ? 0x0F : 0xF0;
+    uint64_t halves = 0;
+    for (size_t i = 0; i < 8; ++i, byte += step / 2) {
+      halves |= (std::to_integer<uint64_t>(*byte) & half) << 4 * i;
+    }
+    return static_cast<uint32_t>(halves >> first % 2 * 4);
+  }
+  if (step == 1 && count * Bits == 32 && first * Bits % 8 == 0) {
+    std::memcpy(&word, packed + first * Bits / 8, sizeof word);
+    return word;
+  }
+  for (size_t i = 0; i < count; ++i) {
+    word |= uint32_t{integer_at<Bits>(packed, first + i * step)} << i * Bits;
+  }
+  return word;
+}
+
 // A transposed row has a value on every page, so nothing can go until all rows have been read, in
 // any order.
 class RowCounter {
@@ -127,8 +151,7 @@ class IntegerMatrix final : public Matrix {
         const size_t from = index_of(first_row + row, block, blocks);
         const size_t to = row * blocks + block;
         widen(form().type, &tensors_.scales.bytes[from * size_of(form().type)], 1, out.scales + to);
-        if (!form().has_zero_points) continue;
-        out.zero_points[to] = tensors_.zero_points ? code_at(tensors_.zero_points, from) : 0;
+        if (form().has_zero_points) out.zero_points[to] = zero_point_at(from);
       }
     }
   }
@@ -149,25 +172,32 @@ class IntegerMatrix final : public Matrix {
     return layout_.transposed ? column * rows() + row : row * width + column;
   }
 
-  // Flipping the sign bit adds 2^(Bits - 1), to codes and zero points alike.
-  uint8_t code_at(const FileBytes& tensor, size_t index) const {
-    return integer_at<Bits>(tensor.bytes.data(), index) ^ layout_.is_signed << (Bits - 1);
+  // Flipping the sign bits adds 2^(Bits - 1), to codes and zero points alike.
+  uint32_t sign_bits() const {
+    if (!layout_.is_signed) return 0;
+    return Bits == 4 ? 0x88888888 : 0x80808080;
+  }
+
+  uint8_t zero_point_at(size_t index) const {
+    if (!tensors_.zero_points) return 0;
+    return integer_at<Bits>(tensors_.zero_points.bytes.data(), index) ^ sign_bits() >> (32 - Bits);
   }
 
   // A word of each row at a time, so that the few lines of a transposed source stay in the cache.
   void read_codes(size_t first_row, size_t count, uint8_t* codes) const {
     constexpr size_t kPerWord = 32 / Bits;
+    const std::byte* source = tensors_.codes.bytes.data();
     const size_t row_bytes = code_bytes_per_row();
-    const size_t step = index_of(0, 1, columns());
+    const size_t row_step = index_of(1, 0, columns());
+    const size_t column_step = index_of(0, 1, columns());
+    const uint32_t signs = sign_bits();
     std::fill_n(codes, count * row_bytes, 0);
     for (size_t column = 0; column < columns(); column += kPerWord) {
       const size_t width = std::min(kPerWord, columns() - column);
+      const size_t start = index_of(first_row, column, columns());
       for (size_t row = 0; row < count; ++row) {
-        const size_t start = index_of(first_row + row, column, columns());
-        uint32_t word = 0;
-        for (size_t i = 0; i < width; ++i) {
-          word |= uint32_t{code_at(tensors_.codes, start + i * step)} << i * Bits;
-        }
+        const uint32_t word =
+            signs ^ gather_word<Bits>(source, start + row * row_step, column_step, width);
         std::memcpy(codes + row * row_bytes + column * Bits / 8, &word, sizeof word);
       }
     }
