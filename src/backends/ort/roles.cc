@@ -34,6 +34,11 @@ class RoleFinder {
       : config_(config), signature_(signature) {}
 
   Roles find(const RotarySwitch& rotary) {
+    // Phi-3.5's window is longer than its context, so it never slides.
+    const SlidingWindow& window = config_.decoder.sliding_window;
+    if (!window.slide_key_value_cache && window.window_size <= config_.context_length) {
+      roles_.min_capacity = window.window_size;
+    }
     for (const auto& [name, port] : signature_.inputs) {
       if (!add_integers(name, port) && !add_cache(name, port)) roles_.extra_inputs.push_back(name);
     }
@@ -114,9 +119,6 @@ class RoleFinder {
       if (shape[rows + 3] < 0) shape[rows + 3] = decoder.head_size;
       const int64_t positions = std::exchange(shape[rows + 2], 1);
       if (positions > 0) roles_.fixed_positions = positions;
-      if (!decoder.sliding_window.slide_key_value_cache) {
-        roles_.min_capacity = decoder.sliding_window.window_size;
-      }
       tensor.in_place = rows == 0 && (positions > 0 || roles_.min_capacity > 0 ||
                                       config_.search.past_present_share_buffer);
     }

@@ -49,6 +49,14 @@ def test_appends_and_rewinds_give_the_logits_of_a_fresh_run(form, tmp_path):
     assert_close(logits, expected, 3e-3 if form == "fp16" else 1e-4)
 
 
+def test_a_window_longer_than_the_context_reserves_nothing(tmp_path):
+    config = og.Config(str(Toy().save(tmp_path)))
+    window = {"window_size": 2**31 - 1, "slide_key_value_cache": False}
+    config.overlay(json.dumps({"model": {"decoder": {"sliding_window": window}}}))
+    sequences, logits = walk(start(og.Model(config)), [300])
+    assert_close(logits, on_genai(fresh_outputs, tmp_path, sequences))
+
+
 def test_a_llama_that_is_forced_onto_it_writes_genais_text():
     folder = genai_folder(tiny_checkpoint(), "fp32")
     ours = continuations(folder, [tokens(20)], 70, ON_ORT)
