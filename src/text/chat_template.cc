@@ -1,5 +1,6 @@
 #include "text/chat_template.h"
 
+#include <map>
 #include <optional>
 
 #include "base/error.h"
@@ -40,6 +41,7 @@ class Deferred {
     }
   }
 
+  bool has_value() const { return value_.has_value(); }
   const T& get() const {
     if (!value_) throw Error(error_);
     return *value_;
@@ -80,32 +82,41 @@ Config read_config(const fs::path& file) {
   return {field(json, "chat_template"), Value::dict(std::move(tokens))};
 }
 
-// A model has a "default" template, and may have another for "tool_use".
-std::optional<Source> find_source(const fs::path& folder, const Value& configured,
-                                  const std::string& name) {
+// By name. A model has a "default" template, and may have others, such as one for "tool_use".
+using Sources = std::map<std::string, Source, std::less<>>;
+
+Sources sources_in_files(const fs::path& folder) {
+  Sources sources;
+  const auto add = [&](const std::string& name, const fs::path& file) {
+    if (is_file(file))
+      sources[name] = {read_text_file(file, jinja::kMaxTemplateBytes), file.string()};
+  };
+  std::error_code absent;
+  for (const fs::path& file :
+       fs::directory_iterator(folder / "additional_chat_templates", absent)) {
+    if (file.extension() == ".jinja") add(file.stem().string(), file);
+  }
+  add("default", folder / "chat_template.jinja");
+  return sources;
+}
+
+Sources find_sources(const fs::path& folder, const Value& configured) {
+  if (!configured.is_true()) return sources_in_files(folder);
   const std::string config = (folder / "tokenizer_config.json").string();
-  if (!configured.is_true()) {
-    const fs::path file = name == "default"
-                              ? folder / "chat_template.jinja"
-                              : folder / "additional_chat_templates" / (name + ".jinja");
-    if (!is_file(file)) return std::nullopt;
-    return Source{read_text_file(file, jinja::kMaxTemplateBytes), file.string()};
-  }
   if (configured.is(Type::kString)) {
-    if (name != "default") return std::nullopt;
-    return Source{configured.as_string(), "the chat template in " + config};
+    return {{"default", {configured.as_string(), "the chat template in " + config}}};
   }
+  Sources sources;
   for (const Value& entry : configured.is(Type::kList) ? configured.as_list() : jinja::List(1)) {
-    const Value label = field(entry, "name");
+    const Value name = field(entry, "name");
     const Value text = field(entry, "template");
-    if (!label.is(Type::kString) || !text.is(Type::kString)) {
+    if (!name.is(Type::kString) || !text.is(Type::kString)) {
       fail("chat_template in {} should be a string or a list of names and templates", config);
     }
-    if (label.as_string() == name) {
-      return Source{text.as_string(), formatted("the chat template \"{}\" in {}", name, config)};
-    }
+    sources[name.as_string()] = {
+        text.as_string(), formatted("the chat template \"{}\" in {}", name.as_string(), config)};
   }
-  return std::nullopt;
+  return sources;
 }
 
 // As transformers prepares a message: without its null fields, and with its reasoning under the
@@ -161,15 +172,21 @@ struct ChatTemplate::Loaded {
 
   explicit Loaded(fs::path tokenizer_folder) : folder(std::move(tokenizer_folder)) {}
 
-  Parsed parse(const std::string& name) const {
+  const Source* find(std::string_view name) const {
+    const auto found = sources.get().find(name);
+    return found == sources.get().end() ? nullptr : &found->second;
+  }
+
+  Parsed parse(std::string_view name) const {
     return Parsed([&] {
-      const std::optional<Source> source = find_source(folder, config.get().templates, name);
+      const Source* source = find(name);
       return source ? std::make_unique<const jinja::Template>(source->text, source->name) : nullptr;
     });
   }
 
   fs::path folder;
   Deferred<Config> config{[this] { return read_config(folder / "tokenizer_config.json"); }};
+  Deferred<Sources> sources{[this] { return find_sources(folder, config.get().templates); }};
   Parsed for_chat = parse("default");
   Parsed for_tools = parse("tool_use");
 };
@@ -180,6 +197,9 @@ ChatTemplate::ChatTemplate(const fs::path& tokenizer_folder)
 std::string ChatTemplate::render(const ChatRequest& request) const {
   const Dict variables = make_variables(request, loaded_->config.get().special_tokens.as_dict());
   if (!request.template_text.empty()) {
+    const Source* named =
+        loaded_->sources.has_value() ? loaded_->find(request.template_text) : nullptr;
+    if (named != nullptr) return jinja::Template(named->text, named->name).render(variables);
     return jinja::Template(request.template_text, "the chat template").render(variables);
   }
   const bool use_tools = !variables.find("tools")->is(Type::kNone) && loaded_->for_tools.get();

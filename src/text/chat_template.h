@@ -8,7 +8,7 @@
 namespace tokenmill {
 
 struct ChatRequest {
-  std::string_view template_text;   // Empty: the model's own.
+  std::string_view template_text;   // Or the name of one of the model's. Empty: its default.
   std::string_view messages_json;   // A JSON array.
   std::string_view tools_json;      // A JSON array, or empty for `tools` to be none.
   std::string_view variables_json;  // A JSON object of further variables, or empty.

@@ -58,10 +58,12 @@ TEST_F(ChatTemplateTest, ChoosesTheToolTemplateWhenThereAreTools) {
   EXPECT_EQ(render(with_tools), "plain file");
   folder.write("additional_chat_templates/tool_use.jinja", "tool file");
   EXPECT_EQ(render(with_tools), "tool file");
+  EXPECT_EQ(render(own("tool_use")), "tool file");
   configure(R"({"chat_template": [{"name": "tool_use", "template": "tools"},
                                   {"name": "default", "template": "plain"}]})");
   EXPECT_EQ(render(), "plain");
   EXPECT_EQ(render(with_tools), "tools");
+  EXPECT_EQ(render(with(&ChatRequest::template_text, "default", with_tools)), "plain");
 }
 
 TEST_F(ChatTemplateTest, FailsOnlyWhenAnUnusableTemplateIsRendered) {

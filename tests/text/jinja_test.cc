@@ -81,9 +81,10 @@ TEST(Jinja, NamesWhatItDoesNotSupport) {
   expect_error("{% include 'other' %}", "column 4: the tag 'include' is not supported");
   expect_error("{{ 1 | xmlattr }}", "column 8: the filter 'xmlattr' is not supported");
   expect_error("{{ 1 is escaped }}", "the test 'escaped' is not supported");
-  expect_error("{{ 'a'.zfill(3) }}", "'zfill'");
-  expect_error("{{ '%5d' % 1 }}", "the format %5 is not supported");
-  expect_error("{% for a in b recursive %}", "'recursive' loops are not supported");
+  expect_error("{{ 'a'.encode() }}", "'encode'");
+  expect_error("{{ '%c' % 1 }}", "the format %c is not supported");
+  expect_error("{{ '{:#x}'.format(1) }}", "the format :#x is not supported for an integer");
+  expect_error(iterated("0", "loop", 1, "ns.x.depth"), "using 'loop' after its end");
   expect_error(
       "{% set ns = namespace() %}"
       "{% for i in [1] %}{% macro m() %}{% endmacro %}{% set ns.m = m %}{% endfor %}{{ ns.m() }}",
@@ -107,6 +108,9 @@ TEST(Jinja, RefusesDeepSyntax) {
 TEST(Jinja, EndsRunawayRecursion) {
   expect_error("{% macro m() %}{{ m() }}{% endmacro %}{{ m() }}", "levels deep");
   expect_error("{% macro m(a=m()) %}{% endmacro %}{{ m() }}", "levels deep");
+  expect_error("{% for a in [1] recursive %}{{ loop([1]) }}{% endfor %}", "levels deep");
+  expect_error("{% macro m() %}{% call m() %}{{ caller }}{% endcall %}{% endmacro %}{{ m() }}",
+               "levels deep");
   expect_error("{{ 'a' | map(" + repeated("'map', ", 1000) + ") }}", "at most 8 arguments");
   for (const char* next : {"[ns.x]", "{1: ns.x}", "[ns.x.count]"}) {
     expect_error(iterated("[]", next, 1000), "a value nests more than");
@@ -126,7 +130,13 @@ TEST(Jinja, EndsRunawayGrowth) {
   expect_error("{{ 'ab' * 10 ** 18 }}", "limit of 50000 bytes");
   expect_error(iterated("'a'", "ns.x ~ ns.x", 100), "limit of 50000 bytes");
   expect_error(iterated("[]", "[ns.x, ns.x]", 100, "ns.x | tojson"), "limit of 50000 bytes");
-  expect_error("{{ [1] * 10 ** 18 }}", "bytes of memory");
+  for (const char* wide :
+       {"'%999999999d' % 1", "'{:999999999}'.format(1)", "''.center(10 ** 18)"}) {
+    expect_error(formatted("{{{{ {} }}}}", wide), "limit of 50000 bytes");
+  }
+  for (const char* large : {"[1] * 10 ** 18", "[1] | batch(10 ** 18, 0)", "[] | slice(10 ** 18)"}) {
+    expect_error(formatted("{{{{ {} }}}}", large), "bytes of memory");
+  }
   expect_error(iterated("[1]", "ns.x + ns.x", 100), "bytes of memory");
   expect_error(iterated("0", "namespace(a=ns.x, b=1, c=2)", 3000), "bytes of memory");
 }

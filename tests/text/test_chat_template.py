@@ -71,6 +71,19 @@ STATEMENTS = [
     "{% macro m(a, b=a ~ '!', c=none) %}{{ a, b, c, late }}{% set late = 2 %}{% endmacro %}"
     "{% set late = 1 %}{{ m('x') }}{{ m(c=3, a=4) | upper }}{{ m() }}{{ late }}",
     "{% macro m() %}{{ i }}{% endmacro %}{% for i in [1] %}{{ m() }}{% endfor %}",
+    "{% set a = 1 %}{% with a = 2, b = a %}{% set c = 3 %}{{ a, b }}{% endwith %}{{ a, b, c }}",
+    "{% for i in [1, 2] %}{% with %}{{ i }}{% break %}{% endwith %}{% endfor %}",
+    "{% macro m(a) %}<{{ caller(a, 2) if caller }}>{% endmacro %}{% for i in [1] %}"
+    "{% call(x, y, z=3) m(7) %}{{ x, y, z, i }}{% endcall %}{% endfor %}{{ m(1) }}",
+    "{% macro m(a, b=0) %}{{ a, b, varargs, kwargs }}{% endmacro %}"
+    "{{ m(1, 2, 3, c=4) }}{{ m(*[1], **{'b': 2}) }}{{ '{}{x}'.format(*'a', **{'x': 1}) }}",
+    "{% for n in [[1, [2, 0]], 3] if n recursive %}{{ loop.depth }}"
+    "{{ loop(n) if n is iterable else (n, loop.depth0, loop.index) }}{% endfor %}",
+    "{% for i in [1, 1, 2] %}{% for j in [1] %}{% endfor %}{{ loop.changed(i) }}{% endfor %}",
+    "{% set comma = joiner('+') %}{% for i in 'abc' %}{{ comma() }}{{ i }}{% endfor %}",
+    "{% for g in [{'k': 'b'}, {'k': 'A'}, {'k': 'a'}, {}] | groupby('k', 'z') %}"
+    "{{ g.grouper, g.list, g }}{% endfor %}",
+    "{% for m in messages %}{% generation %}{{ m.content }}{% endgeneration %}{% endfor %}",
     "{% set s | trim | upper %} a {{ 1 }} {% endset %}{% filter lower %}{{ s }}B{% endfilter %}",
     "a\r\n  {% if 1 %}\r\nb\rc\r\n  {% endif %}\r\n{{ 'd\r\ne' }}\r\n\r\n",
     "  {% raw %}\n {{ a }} {% if %}\n  {% endraw %}\nb {%- raw -%} c {%- endraw -%} d",
@@ -89,6 +102,8 @@ MISTAKES = [
     "{% for i in none %}{% endfor %}",
     "{% set d = {} %}{% set d.a = 1 %}",
     "{% macro m() %}{% endmacro %}{{ m(1) }}",
+    "{% macro m() %}{% endmacro %}{% call m() %}{% endcall %}",
+    "{% for i in [1] %}{{ loop([]) }}{% endfor %}",
     "{{ raise_exception('no') }}",
 ]
 
@@ -166,6 +181,11 @@ def test_real_templates(renderers):
             different.append(f"{name}, {case}: {error}")
     assert not different
     assert compared > 280
+
+
+def test_a_tools_schema_reaches_the_prompt_whole_and_in_order(renderers):
+    prompt = renderers.ours(real_templates()["Qwen-Qwen2.5-7B-Instruct"], tools=[TOOL])
+    assert json.dumps(TOOL, ensure_ascii=False) in prompt
 
 
 def test_content_in_parts(renderers):

@@ -70,9 +70,7 @@ std::optional<Value> loop_attribute(const Value& loop, std::string_view name) {
                                                           {"index0", index},
                                                           {"revindex", size - index},
                                                           {"revindex0", size - index - 1},
-                                                          {"length", size},
-                                                          {"depth", 1},
-                                                          {"depth0", 0}};
+                                                          {"length", size}};
   for (const auto& [known, number] : numbers) {
     if (name == known) return Value::integer(number);
   }
@@ -92,6 +90,10 @@ std::optional<Value> find_item(const Value& object, const Value& key) {
   }
   if (object.is(Type::kLoop) && key.is(Type::kString)) {
     return loop_attribute(object, key.as_string());
+  }
+  if (object.is_group() && key.is(Type::kString)) {
+    if (key.as_string() == "grouper") return object.as_list()[0];
+    if (key.as_string() == "list") return object.as_list()[1];
   }
   if (object.is(Type::kUndefined)) {
     fail("cannot get {} from {}", to_repr(key), object.description());

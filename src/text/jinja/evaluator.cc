@@ -1,5 +1,6 @@
 #include "text/jinja/evaluator.h"
 
+#include <algorithm>
 #include <deque>
 #include <memory>
 #include <span>
@@ -23,6 +24,16 @@ struct Scope : std::enable_shared_from_this<Scope> {
 };
 
 std::shared_ptr<Scope> scope_inside(const Scope* parent) { return std::make_shared<Scope>(parent); }
+
+// What `loop` needs beyond its position. Those under way are a chain on the C++ stack.
+struct OpenLoop {
+  const Statement& statement;
+  const Scope& scope;
+  Value items;
+  int64_t depth;
+  OpenLoop* outer;
+  Value last_changed = {};
+};
 
 enum class Flow { kNext, kBreak, kContinue };
 
@@ -53,9 +64,15 @@ class Evaluator {
       case Statement::kIf:
         return execute_if(statement, scope, out);
       case Statement::kFor:
-        return execute_for(statement, scope, out);
+        return execute_for(statement, evaluate(statement.expressions[1], scope), 1, scope, out);
+      case Statement::kWith:
+        return execute_with(statement, scope, out);
       case Statement::kMacro:
-        define_macro(statement, scope);
+        assign(statement.expressions[0], make_macro(statement, scope), scope);
+        return Flow::kNext;
+      case Statement::kCall:
+        out << to_text(evaluate_call(statement.expressions[0], scope,
+                                     make_macro(statement.blocks[0][0], scope)));
         return Flow::kNext;
       case Statement::kBreak:
         return Flow::kBreak;
@@ -95,9 +112,17 @@ class Evaluator {
     return Flow::kNext;
   }
 
+  Flow execute_with(const Statement& statement, const Scope& scope, TextBuilder& out) {
+    const auto inner = scope_inside(&scope);
+    for (size_t i = 0; i < statement.expressions.size(); i += 2) {
+      assign(statement.expressions[i], evaluate(statement.expressions[i + 1], scope), *inner);
+    }
+    return execute(statement.blocks[0], *inner, out);
+  }
+
   // The items that pass the loop's condition, which are all that `loop` counts.
-  Value loop_items(const Statement& loop, const Scope& scope) {
-    Value items = Value::list(elements(evaluate(loop.expressions[1], scope)));
+  Value loop_items(const Statement& loop, const Value& iterable, const Scope& scope) {
+    Value items = Value::list(elements(iterable));
     if (loop.expressions.size() < 3) return items;
     const auto inner = scope_inside(&scope);
     List kept;
@@ -108,8 +133,11 @@ class Evaluator {
     return Value::list(std::move(kept));
   }
 
-  Flow execute_for(const Statement& loop, Scope& scope, TextBuilder& out) {
-    const Value items = loop_items(loop, scope);
+  Flow execute_for(const Statement& loop, const Value& iterable, int64_t depth, const Scope& scope,
+                   TextBuilder& out) {
+    const Value items = loop_items(loop, iterable, scope);
+    OpenLoop open{loop, scope, items, depth, innermost_loop_};
+    innermost_loop_ = &open;  // An exception ends the whole rendering.
     // Jinja runs `else` unless some turn has reached the end of the body.
     bool finished_a_turn = false;
     for (size_t i = 0; i < items.as_list().size(); ++i) {
@@ -121,8 +149,36 @@ class Evaluator {
       if (flow == Flow::kBreak) break;
       finished_a_turn = finished_a_turn || flow == Flow::kNext;
     }
+    innermost_loop_ = open.outer;
     if (finished_a_turn || loop.blocks.size() < 2) return Flow::kNext;
     return execute(loop.blocks[1], *scope_inside(&scope), out);
+  }
+
+  OpenLoop& open_loop(const Value& loop) const {
+    for (OpenLoop* open = innermost_loop_; open != nullptr; open = open->outer) {
+      if (&open->items.as_list() == &loop.as_list()) return *open;
+    }
+    fail("using 'loop' after its end is not supported");
+  }
+
+  Value loop_attribute(const Value& loop, const Value& name) const {
+    if (name.as_string() == "depth") return Value::integer(open_loop(loop).depth);
+    if (name.as_string() == "depth0") return Value::integer(open_loop(loop).depth - 1);
+    if (name.as_string() != "changed") return get_attribute(loop, name);
+    const auto changed = [this, loop](const Arguments& arguments) {
+      const Value now = Value::list(arguments.positional);
+      return Value::boolean(!equal(std::exchange(open_loop(loop).last_changed, now), now));
+    };
+    return Value::function(changed, loop);
+  }
+
+  Value recurse(const OpenLoop& loop, const Arguments& arguments) {
+    if (!loop.statement.recursive) fail("only a 'recursive' loop can be called");
+    if (arguments.positional.size() != 1) fail("'loop' takes one argument");
+    const Nesting nesting(depth_, kMaxRenderDepth);
+    TextBuilder out;
+    execute_for(loop.statement, arguments.positional[0], loop.depth + 1, loop.scope, out);
+    return Value::string(out.take());
   }
 
   void assign(const Expression& target, const Value& value, Scope& scope) {
@@ -139,11 +195,11 @@ class Evaluator {
     for (size_t i = 0; i < items.size(); ++i) assign(target.operands[i], items[i], scope);
   }
 
-  void define_macro(const Statement& macro, Scope& scope) {
+  Value make_macro(const Statement& macro, Scope& scope) {
     const auto call = [this, &macro, home = scope.weak_from_this()](const Arguments& arguments) {
       return call_macro(macro, home.lock().get(), arguments);
     };
-    assign(macro.expressions[0], Value::function(call), scope);
+    return Value::function(call);
   }
 
   Value call_macro(const Statement& macro, const Scope* home, const Arguments& arguments) {
@@ -162,19 +218,33 @@ class Evaluator {
   void bind_parameters(const Statement& macro, const Arguments& arguments, Scope& scope) {
     const auto parameters = std::span(macro.expressions).subspan(1);
     const auto& [positional, named] = arguments;
-    size_t used = 0;
+    const size_t in_order = std::min(positional.size(), parameters.size());
     for (size_t i = 0; i < parameters.size(); ++i) {
       const Expression& parameter = parameters[i];
-      const Value* given = i < positional.size() ? &positional[i] : named.find(parameter.name);
-      used += given != nullptr;
+      const Value* given = i < in_order ? &positional[i] : named.find(parameter.name);
       scope.variables.set(parameter.value, given != nullptr ? *given
                                            : parameter.operands.empty()
                                                ? Value::undefined(std::string(parameter.name))
                                                : evaluate(parameter.operands[0], scope));
     }
-    if (used < positional.size() + named.size()) {
+    List varargs(positional.begin() + in_order, positional.end());
+    Dict kwargs;
+    for (const auto& [name, value] : named) {
+      Budget::spend_steps(parameters.size());
+      const std::string_view text = name.as_string();
+      if (macro.takes_caller && text == "caller") {
+        scope.variables.set(name, value);
+      } else if (std::ranges::count(parameters.subspan(in_order), text, &Expression::name) == 0) {
+        kwargs.set(name, value);
+      }
+    }
+    if ((!varargs.empty() && !macro.takes_varargs) || (kwargs.size() > 0 && !macro.takes_kwargs)) {
       fail("the macro '{}' got an argument for which it has no parameter",
            macro.expressions[0].name);
+    }
+    if (macro.takes_kwargs) scope.variables.set("kwargs", Value::dict(std::move(kwargs)));
+    if (macro.takes_varargs) {
+      scope.variables.set("varargs", Value::list(std::move(varargs), Type::kTuple));
     }
   }
 
@@ -222,10 +292,11 @@ class Evaluator {
   }
 
   // The operations that need all their operands.
-  static Value combine(const Expression& expression, List operands) {
+  Value combine(const Expression& expression, List operands) const {
     using enum Expression::Kind;
     switch (expression.kind) {
       case kAttribute:
+        if (operands[0].is(Type::kLoop)) return loop_attribute(operands[0], operands[1]);
         return get_attribute(operands[0], operands[1]);
       case kItem:
         return get_item(operands[0], operands[1]);
@@ -271,15 +342,29 @@ class Evaluator {
     return compare(comparison.name, left, right);
   }
 
-  Value evaluate_call(const Expression& call, const Scope& scope) {
+  void add_argument(const Expression& argument, const Scope& scope, Arguments& arguments) {
+    if (argument.kind == Expression::kNamed) {
+      arguments.named.set(argument.value, evaluate(argument.operands[0], scope));
+    } else if (argument.kind != Expression::kUnpacked) {
+      arguments.positional.push_back(evaluate(argument, scope));
+    } else if (const Value many = evaluate(argument.operands[0], scope); argument.name == "*") {
+      const Value all =
+          calculate("+", Value::list(std::move(arguments.positional)), Value::list(elements(many)));
+      arguments.positional = all.as_list();
+    } else {
+      for (const auto& [name, value] : many.as_dict()) arguments.named.set(name, value);
+    }
+  }
+
+  Value evaluate_call(const Expression& call, const Scope& scope, const Value& caller = {}) {
     const Value subject = evaluate(call.operands[0], scope);
     Arguments arguments;
     for (const Expression& argument : std::span(call.operands).subspan(1)) {
-      if (argument.kind == Expression::kNamed) {
-        arguments.named.set(argument.value, evaluate(argument.operands[0], scope));
-      } else {
-        arguments.positional.push_back(evaluate(argument, scope));
-      }
+      add_argument(argument, scope, arguments);
+    }
+    if (caller.is(Type::kFunction)) arguments.named.set("caller", caller);
+    if (call.kind == Expression::kCall && subject.is(Type::kLoop)) {
+      return recurse(open_loop(subject), arguments);
     }
     if (call.kind == Expression::kCall) return subject.as_function()(arguments);
     if (call.kind == Expression::kFilter) return apply_filter(call.name, subject, arguments);
@@ -302,6 +387,7 @@ class Evaluator {
   const Dict& variables_;
   size_t& offset_;
   int depth_ = 0;
+  OpenLoop* innermost_loop_ = nullptr;
   const Value loop_name_ = Value::string("loop");
   Value captured_;  // From the end of a block until its kBody, which is always evaluated first.
   std::deque<Dict> namespaces_;

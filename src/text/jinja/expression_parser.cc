@@ -286,7 +286,11 @@ Expression ExpressionParser::parse_test(Expression subject) {
 }
 
 Expression ExpressionParser::parse_argument() {
-  if (at("*") || at("**")) fail("unpacking arguments with '{}' is not supported", peek().spelling);
+  if (at("*") || at("**")) {
+    Expression unpacked = start(kUnpacked);
+    unpacked.name = take().spelling;
+    return with(std::move(unpacked), parse_expression());
+  }
   if (!at("=", 1)) return parse_expression();
   Expression named = parse_variable();
   named.kind = kNamed;

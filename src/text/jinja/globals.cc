@@ -59,8 +59,19 @@ Value strftime_now(const Call& call) {
   return Value::string((out << format).take());
 }
 
+// A function that gives nothing the first time, and the separator from then on.
+Value joiner(const Call& call) {
+  const Value separator = call.get(0, Value::string(", "));
+  return Value::function(
+      [separator, used = false](const Arguments&) mutable {
+        return std::exchange(used, true) ? separator : Value::string("");
+      },
+      separator);
+}
+
 constexpr Builtin kGlobals[] = {
     {"dict", "*", [](const Call& call) { return Value::dict(make_dict(call.arguments)); }},
+    {"joiner", "sep?", joiner},
     {"raise_exception", "message",
      [](const Call& call) -> Value { throw Error(to_text(call[0])); }},
     {"range", "start stop? step?", range},

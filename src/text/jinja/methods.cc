@@ -6,6 +6,7 @@
 #include "base/error.h"
 #include "text/jinja/access.h"
 #include "text/jinja/builtins.h"
+#include "text/jinja/formatting.h"
 #include "text/jinja/operators.h"
 #include "text/jinja/printing.h"
 
@@ -96,10 +97,18 @@ bool has_end(std::string_view text, std::string_view end, bool right) {
   return right ? text.ends_with(end) : text.starts_with(end);
 }
 
+// The part of the string between a call's optional `start` and `end`.
+Value searched_part(const Call& call) {
+  if (!call.has(1) && !call.has(2)) return call.self;
+  return get_slice(call.self, call.get(1, Value::none()), call.get(2, Value::none()),
+                   Value::none());
+}
+
 template <bool Right>
 Value has_affix(const Call& call) {
+  const Value part = searched_part(call);
   for (const Value& affix : call[0].is(Type::kTuple) ? elements(call[0]) : List{call[0]}) {
-    if (has_end(call.self.as_string(), affix.as_string(), Right)) return Value::boolean(true);
+    if (has_end(part.as_string(), affix.as_string(), Right)) return Value::boolean(true);
   }
   return Value::boolean(false);
 }
@@ -111,15 +120,50 @@ Value remove_affix(const Call& call) {
   return Value::string(text);
 }
 
-template <size_t (*Find)(std::string_view, std::string_view)>
+template <size_t (*Find)(std::string_view, std::string_view), bool Required>
 Value find_text(const Call& call) {
-  const std::string_view text = call.self.as_string();
+  const Value part = searched_part(call);
+  const std::string_view text = part.as_string();
   const size_t at = Find(text, call[0].as_string());
-  return Value::integer(at == kNotFound ? -1 : count_characters(text.substr(0, at)));
+  if (at == kNotFound && Required) fail("{} is not in the string", to_repr(call[0]));
+  if (at == kNotFound) return Value::integer(-1);
+  const Value before =
+      get_slice(call.self, Value::none(), Value::integer(call.integer(1, 0)), Value::none());
+  return Value::integer(length(before) + count_characters(text.substr(0, at)));
 }
 
+template <bool FromRight>
+Value partition(const Call& call) {
+  List parts = split_at(call.self.as_string(), call[0].as_string(), 1, FromRight);
+  parts.insert(parts.begin() + 1, parts.size() == 2 ? call[0] : Value::string(""));
+  parts.resize(3, Value::string(""));
+  if (FromRight) std::reverse(parts.begin(), parts.end());
+  return Value::list(std::move(parts), Type::kTuple);
+}
+
+template <char Align>
+Value justify(const Call& call) {
+  const int64_t width = call[0].as_integer();
+  const Value fill = call.get(1, Value::string(Align == '=' ? "0" : " "));
+  std::string text = call.self.as_string();
+  // Unlike a format, `center` puts the odd one out on the left when the width is odd.
+  const auto size = static_cast<int64_t>(count_characters(text));
+  if (Align == '^' && width > size && width % 2 == 1 && size % 2 == 0) {
+    text.insert(0, fill.as_string());
+  }
+  return Value::string(padded(text, width, Align, fill.as_string()));
+}
+
+template <bool (*Wanted)(char32_t), bool (*Other)(char32_t)>
+Value has_case(const Call& call) {
+  return Value::boolean(has_only_case(call.self.as_string(), Wanted, Other));
+}
+
+bool is_alphanumeric(char32_t character) { return is_letter(character) || is_digit(character); }
+
 Value count_text(const Call& call) {
-  const std::string& text = call.self.as_string();
+  const Value part = searched_part(call);
+  const std::string& text = part.as_string();
   return Value::integer(replaced(text, call[0].as_string(), call[0].as_string() + ".").size() -
                         text.size());
 }
@@ -152,28 +196,39 @@ Value format(const Call& call) {
 
 constexpr Builtin kStringMethods[] = {
     {"capitalize", "", changed<capitalized>},
-    {"count", "sub", count_text},
-    {"endswith", "suffix", has_affix<true>},
-    {"find", "sub", find_text<find_first>},
+    {"center", "width fillchar?", justify<'^'>},
+    {"count", "sub start? end?", count_text},
+    {"endswith", "suffix start? end?", has_affix<true>},
+    {"find", "sub start? end?", find_text<find_first, false>},
     {"format", "*", format},
+    {"index", "sub start? end?", find_text<find_first, true>},
+    {"isalnum", "", all_characters<is_alphanumeric>},
     {"isalpha", "", all_characters<is_letter>},
     {"isdigit", "", all_characters<is_digit>},
+    {"islower", "", has_case<is_lower, is_upper>},
     {"isspace", "", all_characters<is_space>},
+    {"isupper", "", has_case<is_upper, is_lower>},
     {"join", "iterable", join},
+    {"ljust", "width fillchar?", justify<'<'>},
     {"lower", "", changed<to_lower>},
     {"lstrip", "chars?", stripped<strip_left>},
+    {"partition", "sep", partition<false>},
     {"removeprefix", "prefix", remove_affix<false>},
     {"removesuffix", "suffix", remove_affix<true>},
     {"replace", "old new count?", replace},
-    {"rfind", "sub", find_text<find_last>},
+    {"rfind", "sub start? end?", find_text<find_last, false>},
+    {"rindex", "sub start? end?", find_text<find_last, true>},
+    {"rjust", "width fillchar?", justify<'>'>},
+    {"rpartition", "sep", partition<true>},
     {"rsplit", "sep? maxsplit?", split<true>},
     {"rstrip", "chars?", stripped<strip_right>},
     {"split", "sep? maxsplit?", split<false>},
     {"splitlines", "keepends?", splitlines},
-    {"startswith", "prefix", has_affix<false>},
+    {"startswith", "prefix start? end?", has_affix<false>},
     {"strip", "chars?", stripped<strip>},
     {"title", "", title},
     {"upper", "", changed<to_upper>},
+    {"zfill", "width", justify<'='>},
 };
 
 Value count_items(const Call& call) {

@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "base/error.h"
+#include "text/jinja/formatting.h"
 #include "text/jinja/printing.h"
 #include "text/jinja/strings.h"
 
@@ -177,8 +178,7 @@ Value calculate(std::string_view symbol, const Value& left, const Value& right) 
   if (symbol == "*" && can_repeat(left, right)) return repeat(left, right.as_integer());
   if (symbol == "*" && can_repeat(right, left)) return repeat(right, left.as_integer());
   if (symbol == "%" && left.is(Type::kString)) {
-    return Value::string(format_with_percent(
-        left.as_string(), right.is(Type::kTuple) ? right.as_list() : List{right}));
+    return Value::string(format_with_percent(left.as_string(), right));
   }
   fail_operands(symbol, left, right);
 }

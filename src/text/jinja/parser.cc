@@ -1,5 +1,6 @@
 #include "text/jinja/parser.h"
 
+#include <algorithm>
 #include <utility>
 
 #include "base/error.h"
@@ -48,6 +49,8 @@ class Parser {
     if (in_.skip("for")) return parse_for(statement);
     if (in_.skip("set")) return parse_set(statement);
     if (in_.skip("macro")) return parse_macro(statement);
+    if (in_.skip("call")) return parse_call(statement);
+    if (in_.skip("with")) return parse_with(statement);
     if (in_.at("filter") || in_.at("generation")) return parse_filter(statement);
     if (in_.at("break") || in_.at("continue")) {
       if (!in_loop_) fail("'{}' is not inside a loop", in_.peek().spelling);
@@ -93,7 +96,7 @@ class Parser {
     in_.expect("in");
     statement.expressions.push_back(in_.parse_tuple(false));
     if (in_.skip("if")) statement.expressions.push_back(in_.parse_expression());
-    if (in_.at("recursive")) fail("'recursive' loops are not supported");
+    statement.recursive = in_.skip("recursive");
     parse_body(statement, true, "endfor");
     parse_else(statement, "endfor");
   }
@@ -125,10 +128,50 @@ class Parser {
   void parse_macro(Statement& statement) {
     statement.kind = Statement::kMacro;
     statement.expressions.push_back(in_.parse_variable());
+    parse_parameters(statement);
+    parse_macro_body(statement, "endmacro");
+  }
+
+  void parse_call(Statement& statement) {
+    statement.kind = Statement::kCall;
+    Statement caller{Statement::kMacro, statement.offset};
+    caller.expressions.push_back({.name = "caller"});
+    if (in_.at("(")) parse_parameters(caller);
+    statement.expressions.push_back(in_.parse_expression());
+    if (statement.expressions[0].kind != Expression::kCall) in_.fail_expecting("a call's '('");
+    parse_macro_body(caller, "endcall");
+    statement.blocks.emplace_back().push_back(std::move(caller));
+  }
+
+  void parse_parameters(Statement& macro) {
     for (Expression& parameter : in_.parse_parameters()) {
-      statement.expressions.push_back(std::move(parameter));
+      macro.expressions.push_back(std::move(parameter));
     }
-    parse_last_body(statement, false, "endmacro");
+  }
+
+  void parse_macro_body(Statement& macro, std::string_view end) {
+    const Token* first = &in_.peek();
+    parse_last_body(macro, false, end);
+    const auto names = [&](std::string_view name) {
+      return std::ranges::count(macro.expressions, name, &Expression::name) == 0 &&
+             std::any_of(first, &in_.peek(), [name](const Token& token) {
+               return token.kind == Token::kName && token.spelling == name;
+             });
+    };
+    macro.takes_caller = names("caller");
+    macro.takes_varargs = names("varargs");
+    macro.takes_kwargs = names("kwargs");
+  }
+
+  void parse_with(Statement& statement) {
+    statement.kind = Statement::kWith;
+    while (!in_.at("%}")) {
+      if (!statement.expressions.empty()) in_.expect(",");
+      statement.expressions.push_back(in_.parse_target());
+      in_.expect("=");
+      statement.expressions.push_back(in_.parse_expression());
+    }
+    parse_last_body(statement, in_loop_, "endwith");
   }
 
   ExpressionParser in_;

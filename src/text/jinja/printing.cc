@@ -166,16 +166,6 @@ class JsonWriter {
   TextBuilder out_;
 };
 
-const Value& field_value(std::string_view field, const Arguments& arguments, size_t& next) {
-  if (const Value* named = arguments.named.find(field)) return *named;
-  const size_t count = arguments.positional.size();
-  const size_t index = field.empty() ? next++ : parse_index(field).value_or(count);
-  if (index >= count) {
-    fail("the format field {{{}}} is not supported or has no value", field);
-  }
-  return arguments.positional[index];
-}
-
 }  // namespace
 
 std::string to_text(const Value& value) {
@@ -212,48 +202,6 @@ std::string to_json(const Value& value, const JsonStyle& style) {
   JsonWriter writer(style);
   writer.write(value, 0);
   return writer.take();
-}
-
-std::string format_with_percent(std::string_view format, const List& values) {
-  TextBuilder out;
-  size_t next = 0;
-  for (size_t at = format.find('%'); at != kNotFound; at = format.find('%')) {
-    out << format.substr(0, at);
-    const std::string_view letter = first_character(format.substr(at + 1));
-    format.remove_prefix(at + 1 + letter.size());
-    if (letter == "%") {
-      out << letter;
-      continue;
-    }
-    if (letter != "s" && letter != "r" && letter != "d") {
-      fail("the format %{} is not supported", letter);
-    }
-    if (next == values.size()) fail("the format needs more than {} values", next);
-    const Value& value = values[next++];
-    out << (letter == "s"   ? to_text(value)
-            : letter == "r" ? to_repr(value)
-                            : std::to_string(truncated(value)));
-  }
-  if (next < values.size()) fail("the format uses {} of its {} values", next, values.size());
-  return (out << format).take();
-}
-
-std::string format_with_braces(std::string_view format, const Arguments& arguments) {
-  TextBuilder out;
-  size_t next = 0;
-  while (!format.empty()) {
-    const bool doubled = format.starts_with("{{") || format.starts_with("}}");
-    if (doubled || (format[0] != '{' && format[0] != '}')) {
-      out << format.substr(0, 1);
-      format.remove_prefix(doubled ? 2 : 1);
-      continue;
-    }
-    const size_t end = format.find('}');
-    if (end == 0 || end == kNotFound) fail("the format has an unmatched '{}'", format[0]);
-    out << to_text(field_value(format.substr(1, end - 1), arguments, next));
-    format.remove_prefix(end + 1);
-  }
-  return out.take();
 }
 
 }  // namespace tokenmill::jinja

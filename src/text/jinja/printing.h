@@ -22,8 +22,4 @@ struct JsonStyle {
 };
 std::string to_json(const Value& value, const JsonStyle& style);
 
-// `format % values` and `format.format(...)`, for fields without a width or a precision.
-std::string format_with_percent(std::string_view format, const List& values);
-std::string format_with_braces(std::string_view format, const Arguments& arguments);
-
 }  // namespace tokenmill::jinja

@@ -24,8 +24,14 @@ Value follow(Value item, const Value& path) {
   }
 }
 
-// What `sort`, `unique`, `min` and `max` compare an item by.
+// What `sort`, `unique`, `groupby`, `min` and `max` compare an item by. A list of paths gives a
+// list.
 Value comparison_key(const Value& item, const Value& path, bool case_sensitive) {
+  if (path.is(Type::kList)) {
+    List keys = elements(path);
+    for (Value& key : keys) key = comparison_key(item, key, case_sensitive);
+    return Value::list(std::move(keys));
+  }
   Value key = follow(item, path);
   return key.is(Type::kString) && !case_sensitive ? Value::string(to_lower(key.as_string())) : key;
 }
@@ -47,11 +53,55 @@ Value sorted(const List& items, const Value& path, bool case_sensitive, bool rev
 }
 
 Value sort(const Call& call) {
-  const Value path = call.get(2, Value::none());
-  if (path.is(Type::kString) && find_first(path.as_string(), ",") != kNotFound) {
-    fail("sorting by several attributes is not supported");
+  Value path = call.get(2, Value::none());
+  if (path.is(Type::kString)) {
+    path = call_builtin(*find_method(path, "split"), path, {{Value::string(",")}, {}});
   }
   return sorted(elements(call.self), path, call.flag(1), call.flag(0));
+}
+
+Value groupby(const Call& call) {
+  List pairs = elements(call.self);
+  for (Value& item : pairs) {
+    const Value key = follow(item, call[0]);
+    item = Value::list({key.is(Type::kUndefined) && call.has(1) ? call[1] : key, item});
+  }
+  const Value by_key = Value::integer(0);
+  pairs = elements(sorted(pairs, by_key, call.flag(2), false));
+  List groups;
+  for (size_t next = 0; next < pairs.size();) {
+    const Value& first = pairs[next];
+    const Value key = comparison_key(first, by_key, call.flag(2));
+    List members;
+    do {
+      members.push_back(pairs[next++].as_list()[1]);
+    } while (next < pairs.size() && equal(comparison_key(pairs[next], by_key, call.flag(2)), key));
+    groups.push_back(Value::group(first.as_list()[0], Value::list(std::move(members))));
+  }
+  return Value::list(std::move(groups));
+}
+
+// Cuts the items into rows of a given size for `batch`, and into a given number for `slice`.
+template <bool BySize>
+Value cut_up(const Call& call) {
+  const List items = elements(call.self);
+  const int64_t size = std::ssize(items);
+  const int64_t given = call[0].as_integer();
+  if (given < 1) fail("cannot cut a list by {}", given);
+  const int64_t filled = BySize ? given : size / given + 1;
+  List rows;
+  for (int64_t next = 0; BySize ? next < size : std::ssize(rows) < given;) {
+    const int64_t count =
+        BySize ? std::min(given, size - next) : size / given + (std::ssize(rows) < size % given);
+    Value row = Value::list({items.begin() + next, items.begin() + next + count});
+    if (call.has(1)) {
+      row = calculate("+", row,
+                      calculate("*", Value::list({call[1]}), Value::integer(filled - count)));
+    }
+    rows.push_back(row);
+    next += count;
+  }
+  return Value::list(std::move(rows), Type::kGenerator);
 }
 
 Value dictsort(const Call& call) {
@@ -163,9 +213,11 @@ Value entries(const Call& call) {
 Value count(const Call& call) { return Value::integer(length(call.self)); }
 
 constexpr Builtin kFilters[] = {
+    {"batch", "linecount fill_with?", cut_up<true>},
     {"count", "", count},
     {"dictsort", "case_sensitive? by? reverse?", dictsort},
     {"first", "", element_at<0>},
+    {"groupby", "attribute default? case_sensitive?", groupby},
     {"items", "", entries},
     {"join", "d? attribute?", join},
     {"last", "", element_at<-1>},
@@ -179,6 +231,7 @@ constexpr Builtin kFilters[] = {
     {"reverse", "", reverse},
     {"select", "*", select<true, false>},
     {"selectattr", "*", select<true, true>},
+    {"slice", "slices fill_with?", cut_up<false>},
     {"sort", "reverse? case_sensitive? attribute?", sort},
     {"sum", "attribute? start?", sum},
     {"unique", "case_sensitive? attribute?", unique},

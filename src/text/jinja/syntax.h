@@ -23,6 +23,7 @@ struct Expression {
     kFilter,       // subject, arguments...; the filter is `name`
     kTest,         // subject, arguments...; the test is `name`
     kNamed,        // An argument or a macro's parameter: `name` = operand
+    kUnpacked,     // Arguments: `name` operand, where `name` is * or **
     kNot,          // operand
     kSign,         // `name` operand
     kArithmetic,   // left `name` right
@@ -53,6 +54,8 @@ struct Statement {
     kSet,     // expressions: target, value. A block, if it has one, is the value's kBody.
     kFilter,  // expressions: filters applied to the block, as kBody.
     kMacro,   // expressions: its name, then its parameters. blocks: body.
+    kCall,    // expressions: the call. blocks: one with the kMacro that it passes as `caller`.
+    kWith,    // expressions: target, value, target, value... blocks: body.
     kBreak,
     kContinue,
   };
@@ -61,6 +64,11 @@ struct Statement {
   size_t offset;
   std::vector<Expression> expressions = {};
   std::vector<Block> blocks = {};
+  bool recursive = false;  // of a loop
+  // A macro takes each of these extra arguments only if its body names it.
+  bool takes_caller = false;
+  bool takes_varargs = false;
+  bool takes_kwargs = false;
 };
 
 }  // namespace tokenmill::jinja

@@ -7,6 +7,7 @@
 #include "base/error.h"
 #include "text/jinja/access.h"
 #include "text/jinja/builtins.h"
+#include "text/jinja/formatting.h"
 #include "text/jinja/operators.h"
 #include "text/jinja/printing.h"
 
@@ -69,8 +70,42 @@ Value escape(const Call& call) {
 }
 
 Value format(const Call& call) {
-  if (call.arguments.named.size() > 0) fail("'format' with named values is not supported");
-  return Value::string(format_with_percent(to_text(call.self), call.arguments.positional));
+  const auto& [positional, named] = call.arguments;
+  if (named.size() > 0 && !positional.empty()) fail("'format' takes named values or unnamed ones");
+  const Value values = named.size() > 0 ? Value::dict(make_dict(call.arguments))
+                                        : Value::list(positional, Type::kTuple);
+  return Value::string(format_with_percent(to_text(call.self), values));
+}
+
+Value center(const Call& call) {
+  const Value text = Value::string(to_text(call.self));
+  return call_builtin(*find_method(text, "center"), text, {{call.get(0, Value::integer(80))}, {}});
+}
+
+Value shorten(const Call& call) {
+  const int64_t most = call.integer(0, 255);
+  const Value end = call.get(2, Value::string("..."));
+  const auto end_size = static_cast<int64_t>(length(end));
+  if (most < end_size) fail("'truncate' needs a length of at least {}", end_size);
+  if (static_cast<int64_t>(length(call.self)) - most <= call.integer(3, 5)) return call.self;
+  const Value start =
+      get_slice(call.self, Value::none(), Value::integer(most - end_size), Value::none());
+  const std::string& text = start.as_string();
+  return Value::string(text.substr(0, call.flag(1) ? kNotFound : text.rfind(' ')) +
+                       end.as_string());
+}
+
+Value wordcount(const Call& call) {
+  const std::string text = to_text(call.self);
+  int64_t words = 0;
+  bool in_word = false;
+  for (std::string_view rest = text; !rest.empty();) {
+    const char32_t character = take_character(rest);
+    const bool was_in_word = in_word;
+    in_word = is_letter(character) || is_digit(character) || character == '_';
+    words += in_word && !was_in_word;
+  }
+  return Value::integer(words);
 }
 
 Value or_default(const Call& call) {
@@ -140,6 +175,7 @@ Value to_string(const Call& call) {
 constexpr Builtin kFilters[] = {
     {"abs", "", absolute},
     {"capitalize", "", change_text<capitalized>},
+    {"center", "width?", center},
     {"d", "default_value? boolean?", or_default},
     {"default", "default_value? boolean?", or_default},
     {"e", "", escape},
@@ -156,7 +192,9 @@ constexpr Builtin kFilters[] = {
     {"title", "", title},
     {"tojson", "ensure_ascii? indent? separators? sort_keys?", tojson},
     {"trim", "chars?", trim},
+    {"truncate", "length? killwords? end? leeway?", shorten},
     {"upper", "", change_text<to_upper>},
+    {"wordcount", "", wordcount},
 };
 
 }  // namespace

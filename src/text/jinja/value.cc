@@ -66,6 +66,12 @@ Value Value::list(List items, Type type) {
   return {type, 0, share(std::move(items), bytes), depth + 1};
 }
 
+Value Value::group(const Value& key, const Value& members) {
+  Value pair = list({key, members}, Type::kTuple);
+  pair.scalar_ = 1;
+  return pair;
+}
+
 Value Value::dict(Dict entries) {
   int depth = 0;
   for (const auto& [key, value] : entries) depth = std::max({depth, key.depth_, value.depth_});

@@ -52,6 +52,8 @@ class Value {
   // A string marked safe, which escapes the HTML in whatever is added to it.
   static Value markup(std::string text);
   static Value list(List items, Type type = Type::kList);
+  // What `groupby` gives: a tuple whose two items are also `grouper` and `list`.
+  static Value group(const Value& key, const Value& members);
   static Value dict(Dict entries);
   // The caller owns `attributes`, because namespaces can refer to each other in a circle.
   static Value name_space(Dict& attributes);
@@ -66,6 +68,7 @@ class Value {
   bool is_number() const { return is_integral() || is(Type::kFloat); }
   bool is_sequence() const { return is(Type::kList) || is(Type::kTuple) || is(Type::kGenerator); }
   bool is_markup() const { return is(Type::kString) && scalar_ != 0; }
+  bool is_group() const { return is(Type::kTuple) && scalar_ != 0; }
   bool is_true() const;
   bool is_same_object(const Value& other) const;
 
