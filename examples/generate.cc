@@ -32,7 +32,11 @@ int main(int argc, char** argv) {
       std::cout << stream->Decode(generator->GetNextTokens()[0]) << std::flush;
     }
 
+#if OGA_USE_SPAN
+    auto text = tokenizer->Decode(generator->GetSequence(0));
+#else
     auto text = tokenizer->Decode(generator->GetSequenceData(0), generator->GetSequenceCount(0));
+#endif
     std::cout << "\n\nWith the prompt: " << text << '\n';
   } catch (const std::exception& error) {
     std::cerr << "Error: " << error.what() << '\n';

@@ -2,7 +2,6 @@
 
 #include <optional>
 
-#include "base/error.h"
 #include "capi/boundary.h"
 #include "capi/handles.h"
 #include "tokenmill_c.h"
@@ -77,7 +76,7 @@ OgaResult* TokenmillChatSetHistory(TokenmillChat* chat, const char* json) {
 OgaResult* TokenmillChatSetActiveAdapter(TokenmillChat* chat, OgaAdapters* adapters,
                                          const char* name) {
   return guarded({REQUIRED(chat), REQUIRED(adapters), REQUIRED(name)},
-                 [&] { fail("adapters are not supported yet"); });
+                 [&] { chat->chat.set_active_adapter(adapters->adapters, name); });
 }
 
 TokenmillPieceKind TokenmillPieceGetKind(const TokenmillPiece* piece) {

@@ -22,8 +22,7 @@ double seconds_since(Clock::time_point start) {
 }
 
 std::filesystem::path tokenizer_folder(const Config& config) {
-  return config.tokenizer_dir.empty() ? config.folder
-                                      : path_inside(config.folder, config.tokenizer_dir);
+  return path_inside(config.folder, config.tokenizer_dir);
 }
 
 // One sequence that may fill the context, whatever search the model's config asks for.
@@ -53,8 +52,9 @@ struct Chat::Reply {
     for (const std::string_view marker : parser.markers()) {
       if (const auto id = tokenizer->token_id(marker)) marker_ids.push_back(*id);
     }
-    // Whether a first token keeps its leading space depends on the one before.
-    decoder.decode(prompt.tokens.back(), true);
+    // SentencePiece puts a space before a text, which the decoder drops after a special token.
+    const bool starts_text = !options.raw && !config.eos_token_ids.empty();
+    decoder.decode(starts_text ? config.eos_token_ids[0] : prompt.tokens.back(), true);
   }
 
   ChatOptions options;
@@ -296,6 +296,13 @@ void Chat::add_tool_result(std::string_view call_id, std::string_view result) {
 void Chat::set_history(History history) {
   close_reply(StopReason::kCancelled);
   history_ = std::move(history);
+}
+
+void Chat::set_active_adapter(const std::shared_ptr<const Adapters>& adapters,
+                              const std::string& name) {
+  generator_.set_active_adapter(adapters, name);
+  close_reply(StopReason::kCancelled);
+  generator_.rewind_to(0);
 }
 
 }  // namespace tokenmill

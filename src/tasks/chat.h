@@ -6,6 +6,7 @@
 #include <string>
 #include <string_view>
 
+#include "engine/adapters.h"
 #include "engine/generator.h"
 #include "engine/model.h"
 #include "tasks/chat_options.h"
@@ -36,6 +37,7 @@ class Chat {
   void add_tool_result(std::string_view call_id, std::string_view result);
   History history() const;
   void set_history(History history);
+  void set_active_adapter(const std::shared_ptr<const Adapters>& adapters, const std::string& name);
 
  private:
   struct Prompt;

@@ -22,6 +22,8 @@ from support.command import (
     tokenmill,
 )
 from support.mock_hub import REPOSITORY
+from support.peft_adapters import peft_adapter
+from support.scripted_model import scripted_model
 
 CONTEXT = 1024
 # Every message shows in the prompt, and nothing else does.
@@ -119,6 +121,22 @@ def test_temperature_samples_even_if_the_config_keeps_one_candidate(tiny, tmp_pa
     assert run(narrow, "--temperature", 1, "--seed", 1, "Hi") != run(narrow, "Hi")
 
 
+def test_an_adapter_changes_the_reply(tiny, tmp_path):
+    adapter = ["--adapter", peft_adapter(fixtures.tiny_checkpoint())]
+    adapted = output_of("chat", tiny, "--max-tokens", 6, *adapter, piped="Hi")
+    assert run(tiny, *adapter, "Hi") == adapted != run(tiny, "Hi")
+    bench = ["bench", tiny, "--prompt-tokens", 4, "--new-tokens", 2]
+    assert "decode" in output_of(*bench, *adapter)
+    for command in [["run", "-m", tiny, "Hi"], bench]:
+        assert str(tmp_path / "absent") in error_of(*command, "--adapter", tmp_path / "absent")
+
+
+def test_reasoning_goes_to_standard_error(tmp_path):
+    model = scripted_model(tmp_path, ["<think>", "Hm", "</think>", "Yes"])
+    result = tokenmill("run", "-m", model, "Well?")
+    assert result.stdout == "Yes\n" and result.stderr.startswith("Hm\n\n[prompt")
+
+
 def test_a_reply_stops_at_max_tokens_or_a_full_context(tiny):
     assert "reply: 3 tokens" in tokenmill("run", "-m", tiny, "--max-tokens", 3, "Hi").stderr
     result = tokenmill("run", "-m", tiny, "--raw", piped=" a" * (CONTEXT - 2))
@@ -207,6 +225,12 @@ def test_chat_goes_on_after_a_message_that_does_not_fit(tiny):
     result = tokenmill("chat", tiny, "--max-tokens", 6, piped=" a" * CONTEXT + "\nHi\n")
     assert f"context of {CONTEXT}" in result.stderr
     assert (result.returncode, result.stdout) == (1, run(tiny, "Hi"))
+
+
+def test_chat_drops_the_oldest_turns_when_the_context_fills(tiny):
+    result = tokenmill("chat", tiny, "--max-tokens", 6, piped=f"{' a' * 600}\n{' b' * 600}")
+    assert result.returncode == 0 and result.stdout.endswith(run(tiny, " b" * 600))
+    assert "without the 2 oldest messages" in result.stderr
 
 
 @pytest.fixture

@@ -31,16 +31,14 @@ def get(name, *arguments, kind=c_void_p):
 
 
 class Chat:
-    handle = None
+    model = handle = None
 
     def __init__(self, folder, **options):
-        model = get("OgaCreateModel", str(folder))
-        try:
-            self.handle = get("TokenmillCreateChat", model, json.dumps(options))
-        finally:
-            call("OgaDestroyModel", model)
+        self.model = get("OgaCreateModel", str(folder))
+        self.handle = get("TokenmillCreateChat", self.model, json.dumps(options))
 
     def __del__(self):
+        call("OgaDestroyModel", self.model)
         call("TokenmillDestroyChat", self.handle)
 
     def send(self, text=None, **options):
@@ -64,6 +62,12 @@ class Chat:
 
     def add_tool_result(self, call_id, result):
         check("TokenmillChatAddToolResult", self.handle, call_id, result)
+
+    def activate(self, adapter):
+        adapters = get("OgaCreateAdapters", self.model)
+        check("OgaLoadAdapter", adapters, str(adapter), "lora")
+        check("TokenmillChatSetActiveAdapter", self.handle, adapters, "lora")
+        call("OgaDestroyAdapters", adapters)
 
     def usage(self, name):
         return get("TokenmillChatGetUsage", self.handle, name, kind=c_double).value

@@ -4,10 +4,11 @@ import json
 import threading
 
 import pytest
-from tokenizers import Tokenizer
+from tokenizers import Tokenizer, decoders
 
 from support import fixtures
 from support.c_chat import Chat, check
+from support.peft_adapters import peft_adapter
 from support.scripted_model import PLAIN, scripted_model
 
 SCRIPT = ["One", " two", " three", " four"]
@@ -69,6 +70,25 @@ def test_the_cache_changes_no_reply():
         earlier = chat.usage("prompt_tokens")
         assert chat.ask(message) == fresh.ask(message)
         assert chat.usage("cached_tokens") >= earlier and fresh.usage("cached_tokens") == 0
+
+
+def test_an_adapter_applies_to_the_whole_history():
+    late, early, plain = noisy_chat(), noisy_chat(), noisy_chat()
+    late.ask("Hi")
+    for chat in late, early:
+        chat.activate(peft_adapter(fixtures.tiny_checkpoint()))
+    early.history = plain.history = late.history
+    assert late.ask("And then?") == early.ask("And then?") != plain.ask("And then?")
+    assert late.usage("cached_tokens") == 0
+
+
+def test_a_reply_has_no_sentencepiece_space_before_it_but_a_continuation_has(tmp_path):
+    folder = scripted_model(tmp_path, ["▁Hello", "▁you"])
+    tokenizer = Tokenizer.from_file(str(folder / "tokenizer.json"))
+    steps = [decoders.Replace("▁", " "), decoders.Fuse(), decoders.Strip(" ", 1)]
+    tokenizer.decoder = decoders.Sequence(steps)
+    tokenizer.save(str(folder / "tokenizer.json"))
+    assert (Chat(folder).ask("Hi"), Chat(folder).ask("Hi", raw=True)) == ("Hello you", " Hello you")
 
 
 def test_clearing_keeps_the_system_prompt_and_its_cache(counting):
