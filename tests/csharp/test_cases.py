@@ -12,8 +12,11 @@ import tokenizers
 
 from support.decoding import continuations, fresh_outputs
 from support.dotnet import DOTNET, TIMEOUT, program_output
-from support.fixtures import genai_folder, linked_copy, tiny_checkpoint
+from support.families import TOKENS, family_checkpoint
+from support.fixtures import TOKENIZER_FILES, genai_folder, linked_copy, tiny_checkpoint
 from support.genai import on_genai
+from support.peft_adapters import peft_adapter, peft_logits
+from support.scripted_model import PLAIN, scripted_model
 from support.toy_graphs import WIDTH, Toy
 
 TEXT = "Grüße aus 東京 🙂👍🏽, ça va?"
@@ -45,6 +48,8 @@ def tiny_facts(scratch):
 def toy_facts(scratch):
     """A graph with inputs of its own, which only ONNX Runtime runs."""
     toy = Toy(("fused",), context_length=4200, extra_inputs=True).save(scratch / "toy")
+    for name in TOKENIZER_FILES:
+        (toy / name).symlink_to(tiny_checkpoint() / name)
     random, prompt = np.random.default_rng(0), [5, 6, 7]
     inputs = {"order": random.permutation(WIDTH), "steering": random.random((1, 1, WIDTH), "f4")}
     logits = on_genai(fresh_outputs, toy, [prompt], inputs=inputs)[0]
@@ -52,10 +57,37 @@ def toy_facts(scratch):
     return {"toy": toy, "toy_prompt": prompt, "toy_logits": logits.ravel().tolist(), **arrays}
 
 
+def chat_facts(scratch):
+    call = ["<tool_call>", '{"name":"天気","arguments":', '{"city":"東京"}}', "</tool_call>"]
+    thought = ["<think>", "Hmm.", "</think>"]
+    template = "{{ tools }}" + PLAIN
+    endless = [*call[:2], '{"city":"', "la "]
+    rambler = scripted_model(scratch / "rambler", endless, template, after={"la ": "la "})
+    config = json.loads((rambler / "config.json").read_text())
+    (rambler / "config.json").write_text(json.dumps(config | {"max_position_embeddings": 10**6}))
+    return {
+        "counter": scripted_model(scratch / "counter", ["Un", ", 二", ", 🥉"]),
+        "caller": scripted_model(scratch / "caller", [*thought, "Looking.", *call], template),
+        "rambler": rambler,
+    }
+
+
+def adapter_facts():
+    checkpoint, prompt = family_checkpoint("llama"), TOKENS[:12]
+    adapter = peft_adapter(checkpoint)
+    return {
+        "adaptable": checkpoint,
+        "adapter": adapter,
+        "adapted_prompt": [int(token) for token in prompt],
+        "adapted_logits": peft_logits(checkpoint, adapter)[len(prompt) - 1].tolist(),
+    }
+
+
 @pytest.fixture(scope="module")
 def command(program, tmp_path_factory):
     scratch = tmp_path_factory.mktemp("csharp")
     facts = {"scratch": scratch} | tiny_facts(scratch) | toy_facts(scratch)
+    facts |= chat_facts(scratch) | adapter_facts()
     (scratch / "facts.json").write_text(json.dumps(facts, default=str))
     return [program("Runner"), scratch / "facts.json"]
 

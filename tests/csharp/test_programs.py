@@ -10,7 +10,7 @@ import tokenizers
 
 from support.decoding import continuations
 from support.dotnet import program_output, run_program
-from support.fixtures import genai_folder, hub_checkpoint, linked_copy, tiny_checkpoint
+from support.fixtures import SMALL, genai_folder, hub_checkpoint, linked_copy, tiny_checkpoint
 
 MAX_LENGTH = 48
 
@@ -65,6 +65,13 @@ def test_a_repeated_question_gets_the_same_answer_after_a_rewind(program, folder
     assert answer.strip()
     output = program_output(program("Rewind"), folder, piped=f"{question}\n" * 2 + "quit()\nmore\n")
     assert output == f"User: Assistant: {answer}\n" * 2 + "User: "
+
+
+def test_the_chat_remembers_and_opens_a_model_by_name(program):
+    cache = hub_checkpoint().parents[2]
+    lines = "My name is Zoë. Say hello.\nWhat is my name?\n"
+    output = program_output(program("Chat"), SMALL, piped=lines, HF_HUB_CACHE=cache)
+    assert "Zoë" in output.splitlines()[-1]
 
 
 def test_the_worker_answers_a_request(program):

@@ -46,19 +46,19 @@ def sdk():
         subprocess.run([DOTNET, compiler, f"-pipename:{pipe}", "-shutdown"], env=environment)
 
 
-def run_program(assembly, *arguments, piped=""):
-    """Runs a built program, with no environment variable set."""
+def run_program(assembly, *arguments, piped="", **variables):
+    """Runs a built program, with no environment variable set but those given."""
     return subprocess.run(
         [DOTNET, assembly, *arguments],
         input=piped,
-        env={},
+        env=variables,
         capture_output=True,
         encoding="utf-8",
         timeout=TIMEOUT,
     )
 
 
-def program_output(assembly, *arguments, piped=""):
-    result = run_program(assembly, *arguments, piped=piped)
+def program_output(assembly, *arguments, **options):
+    result = run_program(assembly, *arguments, **options)
     assert (result.returncode, result.stderr) == (0, "")
     return result.stdout

@@ -23,7 +23,7 @@ static class Expect
         True(worst < 1e-3, $"a difference under 0.001, but got {worst}");
     }
 
-    public static void Throws<T>(Action action, string part = "") where T : Exception
+    public static T Throws<T>(Action action, string part = "") where T : Exception
     {
         try
         {
@@ -32,12 +32,12 @@ static class Expect
         catch (T error)
         {
             True(error.Message.Contains(part), $"\"{part}\" in \"{error.Message}\"");
-            return;
+            return error;
         }
-        True(false, typeof(T).Name);
+        throw new Exception($"Expected {typeof(T).Name}");
     }
 
-    public static void Throws<T>(Task task, string part = "") where T : Exception =>
+    public static T Throws<T>(Task task, string part = "") where T : Exception =>
         Throws<T>(task.GetAwaiter().GetResult, part);
 
     public static void Fails(Action action, string part) => Throws<OnnxRuntimeGenAIException>(action, part);

@@ -34,6 +34,9 @@ static class Fixtures
         return generator;
     }
 
+    /// <summary>Its model opens a tool call and never closes it, so the first piece never comes.</summary>
+    public static Tokenmill.Chat Rambler() => new(Fact<string>("rambler"), new() { Tools = [new("天気", "", "{}")] });
+
     public static int[] Finish(Generator generator)
     {
         while (!generator.IsDone())

@@ -76,7 +76,7 @@ static class LifetimeCases
             {
                 // Reflection cannot pass a span.
                 Type[] types = [member.ReturnType, .. member.GetParameters().Select(p => p.ParameterType)];
-                if (member.Name is not ("Dispose" or "get_IsInvalid" or "SetActiveAdapter") && !types.Any(type => type.IsByRefLike))
+                if (member.Name is not ("Dispose" or "get_IsInvalid") && !types.Any(type => type.IsByRefLike))
                 {
                     object?[] arguments = [.. member.GetParameters().Select(Argument)];
                     Throws<ObjectDisposedException>(
@@ -121,6 +121,15 @@ static class LifetimeCases
         new OgaHandle().Dispose();
     }
 
+    public static void ChatsLeaveTheThreadPoolFreeAndTheProcessEndsWhileTheyRun()
+    {
+        True(ThreadPool.SetMinThreads(1, 1) && ThreadPool.SetMaxThreads(1, 1));
+        Task[] endless = [.. Enumerable.Range(0, 3).Select(_ => Rambler().SendAsync("Hi").ReadToEndAsync())];
+        var chat = new Tokenmill.Chat(Fact<string>("counter"));
+        Equal(chat.SendAsync("Hi").ReadToEndAsync().Result, "Un, 二, 🥉");
+        True(!endless.Any(reading => reading.IsCompleted));
+    }
+
     public static void ThreadsShareAModelAndATokenizer() => Parallel.For(0, 4, _ =>
     {
         using Generator generator = Prompted();
@@ -158,7 +167,7 @@ static class LifetimeCases
         return new IDisposable[]
         {
             new OgaHandle(), config, model, tokenizer, tokenizer.CreateStream(), parameters, tensor, generator,
-            sequences, new NamedTensors(),
+            sequences, new NamedTensors(), new Adapters(model), new Tokenmill.Chat(model),
         };
     }
 }

@@ -33,8 +33,10 @@ public sealed class Chat : NativeObject
     {
     }
 
-    /// <summary>Held for each native call but a cancellation, since replies are read on the thread pool.</summary>
+    /// <summary>Held for each native call but a cancellation, since replies run on <see cref="Thread"/>.</summary>
     internal object Gate { get; } = new();
+
+    internal ChatThread Thread { get; } = new();
 
     internal CancellationToken Disposal => _disposal.Token;
 

@@ -5,7 +5,7 @@ namespace Tokenmill;
 
 /// <summary>A reply, which the model writes as it is read. Enumerating it gives the pieces of its text.</summary>
 /// <remarks>
-/// The model runs on the thread pool. A reply is read once, and leaving the loop early ends it. A
+/// The model runs on a background thread. A reply is read once, and leaving the loop early ends it. A
 /// cancelled token ends it too, with <see cref="OperationCanceledException"/>.
 /// </remarks>
 public sealed class ChatReply : IAsyncEnumerable<string>
@@ -69,13 +69,22 @@ public sealed class ChatReply : IAsyncEnumerable<string>
         {
             while (true)
             {
-                // Moves to the thread pool, as Task.Run would, but allocates nothing.
-                await Task.CompletedTask.ConfigureAwait(ConfigureAwaitOptions.ForceYielding);
-                if (Next(any.Token) is not ReplyPiece piece)
+                ReplyPiece? piece;
+                await _chat.Thread;
+                try
+                {
+                    piece = Next(any.Token);
+                }
+                finally
+                {
+                    // To the thread pool: on the chat's thread, a caller that blocked would stop the chat.
+                    await Task.CompletedTask.ConfigureAwait(ConfigureAwaitOptions.ForceYielding);
+                }
+                if (piece is null)
                 {
                     break;
                 }
-                yield return piece;
+                yield return piece.Value;
             }
         }
         finally

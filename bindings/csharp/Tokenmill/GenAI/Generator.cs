@@ -14,7 +14,9 @@ public class Generator : NativeObject
     /// <summary>Makes a generator. It starts empty, unless the parameters hold a prompt.</summary>
     public Generator(Model model, GeneratorParams generatorParams)
         : base(NativeHandle.Own(
-            OgaCreateGenerator(HandleOf(model), HandleOf(generatorParams), out IntPtr made), made, OgaDestroyGenerator)) =>
+            OgaCreateGenerator(HandleOf(model), HandleOf(generatorParams), out IntPtr made),
+            made,
+            OgaDestroyGenerator)) =>
         Handle.KeepAllOf(generatorParams.Handle);
 
     /// <summary>Whether every row has ended, or <c>max_length</c> is reached.</summary>
@@ -71,7 +73,7 @@ public class Generator : NativeObject
         return copy.AsSpan(0, length);
     }
 
-    /// <summary>Cuts the rows to a length, and keeps the cache of what remains. A batch can only go back to 0.</summary>
+    /// <summary>Cuts the rows to a length, and keeps their cache. A batch can only go back to 0.</summary>
     public void RewindTo(ulong newLength) => Check(OgaGenerator_RewindTo(Handle, (nuint)newLength));
 
     /// <summary>Gets a copy of the raw scores for the coming token, as float32 [rows, 1, vocabulary].</summary>

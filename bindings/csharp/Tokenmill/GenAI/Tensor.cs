@@ -133,7 +133,8 @@ public class Tensor : TensorBase
         Type? actual = data.GetType().GetElementType();
         if (actual != expected && !(type == ElementType.float16 && actual == typeof(ushort)))
         {
-            throw new ArgumentException($"A tensor of {type} needs an array of {expected}, not {actual}.", nameof(data));
+            throw new ArgumentException(
+                $"A tensor of {type} needs an array of {expected}, not {actual}.", nameof(data));
         }
         long count = ElementsFromShape(shape);
         if (data.LongLength != count)

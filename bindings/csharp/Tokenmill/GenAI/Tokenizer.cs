@@ -73,8 +73,9 @@ public class Tokenizer : NativeObject
     /// <param name="add_generation_prompt">Whether to end with the start of the assistant's turn.</param>
     public string ApplyChatTemplate(string? template_str, string messages, string? tools, bool add_generation_prompt) =>
         Checked(
-            OgaTokenizerApplyChatTemplate(Handle, template_str, messages, tools, add_generation_prompt, out string text),
-            text);
+            OgaTokenizerApplyChatTemplate(
+                Handle, template_str, messages, tools, add_generation_prompt, out string prompt),
+            prompt);
 
     /// <inheritdoc cref="ApplyChatTemplate(string?, string, string?, bool)" path="/summary"/>
     public string ApplyChatTemplate(

@@ -33,5 +33,5 @@ internal sealed record ElementLayout(Type Type, int Size, Func<long, Array> NewA
     public static int Length(long count) =>
         count <= Array.MaxLength
             ? (int)count
-            : throw new NotSupportedException($"The tensor has {count} elements, and an array holds {Array.MaxLength}.");
+            : throw new NotSupportedException($"The tensor has {count} elements, more than an array holds.");
 }

@@ -43,7 +43,7 @@ internal static class LoadFailure
             // The last line is the system loader's.
             string cause = error.Message.TrimEnd().Split('\n')[^1];
             string advice = found is null
-                ? $"Reference the Tokenmill package, or put {FileName} in {AppContext.BaseDirectory} or on LD_LIBRARY_PATH."
+                ? $"Add the Tokenmill package, or put {FileName} in {AppContext.BaseDirectory} or on LD_LIBRARY_PATH."
                 : $"It is at {found}.";
             throw new DllNotFoundException($"Tokenmill's native library could not be loaded: {cause}. {advice}");
         }

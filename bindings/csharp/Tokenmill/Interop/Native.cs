@@ -3,7 +3,7 @@ using Microsoft.ML.OnnxRuntimeGenAI;
 
 namespace Tokenmill.Interop;
 
-/// <summary>The functions of ort_genai_c.h. An <see cref="IntPtr"/> that one returns goes to <see cref="Check"/>.</summary>
+/// <summary>The functions of ort_genai_c.h. A returned pointer is a result, for <see cref="Check"/>.</summary>
 internal static unsafe partial class Native
 {
     // Not GenAI's name, so that its library is never loaded by mistake.
