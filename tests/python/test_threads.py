@@ -9,6 +9,7 @@ import numpy as np
 import pytest
 
 import tokenmill
+from support.scripted_model import scripted_model
 
 # A prefill of many seconds, which these tests never let finish.
 LONG_PROMPT = [500] * 8000
@@ -36,7 +37,7 @@ def test_ctrl_c_ends_a_prefill_and_leaves_the_generator_as_it_was(start, real_mo
     generator, untouched = start(real_model), start(real_model)
     for each in (generator, untouched):
         each.append_tokens([5, 6])
-    with ctrl_c(), pytest.raises(KeyboardInterrupt):
+    with pytest.raises(KeyboardInterrupt), ctrl_c():
         generator.append_tokens(LONG_PROMPT)
     assert generator.get_sequence(0).tolist() == [5, 6]
     for each in (generator, untouched):
@@ -48,7 +49,7 @@ def test_ctrl_c_ends_the_prefill_of_the_older_flow(real_model):
     params = tokenmill.GeneratorParams(real_model)
     params.input_ids = LONG_PROMPT
     generator = tokenmill.Generator(real_model, params)
-    with ctrl_c(), pytest.raises(KeyboardInterrupt):
+    with pytest.raises(KeyboardInterrupt), ctrl_c():
         generator.generate_next_token()
     assert not generator.is_done()
     with pytest.raises(RuntimeError):  # no run has finished
@@ -93,7 +94,7 @@ def test_threads_that_share_a_generator_take_turns(start):
 def test_ctrl_c_ends_a_chats_prefill_and_takes_the_message_back(real_model):
     chat = tokenmill.Chat(real_model)
     reply = chat.send("word " * 8000)
-    with ctrl_c(), pytest.raises(KeyboardInterrupt):
+    with pytest.raises(KeyboardInterrupt), ctrl_c():
         next(reply)
     assert (reply.stop_reason, reply.usage.generated_tokens, chat.history) == ("cancelled", 0, [])
     assert "Paris" in chat.send("What is the capital of France?", max_new_tokens=12).read()
@@ -104,3 +105,15 @@ def test_another_thread_can_cancel_a_reply(real_model):
     with soon(reply.cancel):
         assert list(reply) == []
     assert reply.stop_reason == "cancelled"
+
+
+def test_ctrl_c_ends_a_tool_call_that_the_model_never_closes(tmp_path):
+    script = ["Well", "<tool_call>", '{"name": "f", "arguments": {"a": "', "on and"]
+    folder = scripted_model(tmp_path, script, "{{ tools }}", after={"on and": "on and"})
+    chat = tokenmill.Chat(folder, tools=[{"type": "function", "function": {"name": "f"}}])
+    reply = chat.send("a")
+    assert next(reply) == "Well"
+    with pytest.raises(KeyboardInterrupt), ctrl_c():
+        next(reply)
+    assert (reply.stop_reason, reply.text) == ("cancelled", "Well")
+    assert reply.usage.generated_tokens < 8000  # at which the context would have ended it

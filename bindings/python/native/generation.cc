@@ -1,5 +1,7 @@
 // The classes that run the model, and so can be interrupted.
 
+#include <atomic>
+#include <csignal>
 #include <cstring>
 
 #include "handles.h"
@@ -60,6 +62,38 @@ std::optional<Piece> next_piece(Tokenmill::Chat& chat) {
   return Piece(TokenmillPieceGetKind(piece), TokenmillPieceGetText(piece),
                TokenmillPieceGetToolName(piece), TokenmillPieceGetToolCallId(piece));
 }
+
+// While it lives, SIGINT cancels a chat's reply on the way to the handler that it had. It is for
+// the main thread alone, and costs a microsecond where run_interruptibly costs two thread switches.
+class CancelOnCtrlC {
+ public:
+  explicit CancelOnCtrlC(Tokenmill::Chat& chat) : is_outermost_(chat_ == nullptr) {
+    if (!is_outermost_) return;
+    chat_ = &chat;
+    struct sigaction ours{};
+    ours.sa_handler = cancel_and_pass_on;
+    sigaction(SIGINT, nullptr, &theirs_);
+    sigaction(SIGINT, &ours, nullptr);
+  }
+  CancelOnCtrlC(const CancelOnCtrlC&) = delete;
+  CancelOnCtrlC& operator=(const CancelOnCtrlC&) = delete;
+  ~CancelOnCtrlC() {
+    if (!is_outermost_) return;
+    sigaction(SIGINT, &theirs_, nullptr);
+    chat_ = nullptr;
+  }
+
+ private:
+  static void cancel_and_pass_on(int number) {
+    if (Tokenmill::Chat* chat = chat_) chat->Cancel();
+    sigaction(number, &theirs_, nullptr);
+    std::raise(number);
+  }
+
+  static inline std::atomic<Tokenmill::Chat*> chat_ = nullptr;
+  static inline struct sigaction theirs_{};
+  bool is_outermost_;  // the log's callback may read another reply
+};
 
 }  // namespace
 
@@ -145,8 +179,13 @@ void bind_chat(nb::module_& module) {
            [](Chat& self, const std::string& options) {
              self.run([&](auto& chat) { return chat.Respond(options); });
            })
-      // Any piece may take long: the prompt runs again when turns are dropped to make room.
-      .def("next",
+      .def("next", [](Chat& self) { return self.run(next_piece); })
+      .def("next_until_ctrl_c",
+           [](Chat& self) {
+             const CancelOnCtrlC guard(*self.handle);
+             return self.run(next_piece);
+           })
+      .def("next_interruptibly",
            [](Chat& self) {
              std::optional<Piece> piece;
              run_interruptibly([&] { piece = self.locked(next_piece); },

@@ -2,6 +2,8 @@
 
 import dataclasses
 import json
+import signal
+import threading
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal, Self, TypeAlias, TypedDict, Unpack, get_args
@@ -136,7 +138,7 @@ class Reply:
         if not (chat := self._chat):
             return None
         try:
-            given = chat.next()
+            given = self._run_model(chat)
         except BaseException:  # the library's error, or what a signal handler raised
             self._stop()
             raise
@@ -148,6 +150,17 @@ class Reply:
         piece = Piece(kind=_PIECE_KINDS[kind], text=text, tool_call=call)
         self._pieces.append(piece)
         return piece
+
+    def _run_model(self, chat: _core.Chat) -> tuple[int, str, str, str] | None:
+        if threading.current_thread() is not threading.main_thread():
+            return chat.next()
+        if not self._pieces:  # the prompt is yet to run
+            return chat.next_interruptibly()
+        # Later pieces are too many for a thread each, yet one may take long: a whole tool call, or
+        # the prompt again after turns are dropped.
+        if signal.getsignal(signal.SIGINT) is signal.default_int_handler:
+            return chat.next_until_ctrl_c()
+        return chat.next()
 
     def _stop(self) -> None:
         if not (chat := self._chat):
