@@ -82,7 +82,7 @@ class Cutter {
 
 // A step from `run(text, opens, next)`. Each chain gets its own copy of that.
 template <class Run>
-PreTokenizer step(Run run) {
+PreTokenizer step(const Run& run) {
   return {[run](TextSink next) -> TextSink {
     return [own = run, next = std::move(next)](std::string_view text, bool opens) mutable {
       own(text, opens, next);
@@ -137,7 +137,7 @@ PreTokenizer splitting_with(EndOf end_of) {
 
 // `respell(text, opens, buffer)` gives one word for each, which it may build in the buffer.
 template <class Respell>
-PreTokenizer respelling(Respell respell) {
+PreTokenizer respelling(const Respell& respell) {
   return step(
       [=, buffer = std::string()](std::string_view text, bool opens, const TextSink& next) mutable {
         next(respell(text, opens, buffer), opens);

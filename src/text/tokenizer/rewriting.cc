@@ -47,7 +47,7 @@ void append_replaced(std::string_view text, std::string_view from, std::string_v
     return append_with_character(text, from[0], to, result);
   }
   for (size_t found = 0; (found = text.find(from)) != std::string_view::npos;) {
-    result.append(text.data(), found).append(to);
+    result.append(text.substr(0, found)).append(to);
     text.remove_prefix(found + from.size());
   }
   result += text;

@@ -150,9 +150,10 @@ class Unigram final : public Model {
   }
 
   void append_unknown(std::string_view run, std::vector<int32_t>& ids) const {
-    if (unknown_ == kNoId)
+    if (unknown_ == kNoId) {
       fail("the vocabulary cannot spell \"{}\", and has no \"unk_id\"",
            run.substr(0, utf8::at(run, 0).size));
+    }
     const std::optional<int32_t> id = vocabulary_.find(run);
     if (id || !byte_tokens_.append(run, ids)) ids.push_back(id.value_or(unknown_));
   }
