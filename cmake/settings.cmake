@@ -27,7 +27,7 @@ else()
 endif()
 
 # For modules with hot loops: at -O2 GCC vectorises none whose length it does not know.
-if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU" AND NOT CMAKE_DISABLE_PRECOMPILE_HEADERS)
+if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
   set(TOKENMILL_VECTORISE -fvect-cost-model=dynamic)
 endif()
 

@@ -1,5 +1,5 @@
 set(PCRE2_USE_STATIC_LIBS ON)
 find_package(PCRE2 CONFIG REQUIRED COMPONENTS 8BIT)
 find_package(utf8proc REQUIRED)
-tokenmill_module(text tokenmill_base simdjson $<LINK_ONLY:PCRE2::8BIT> utf8proc::utf8proc)
-set_property(SOURCE tokenizer/field.cc PROPERTY COMPILE_OPTIONS ${SIMDJSON_OPTIONS})
+tokenmill_module(text tokenmill_base)
+target_link_libraries(tokenmill_text PRIVATE simdjson PCRE2::8BIT utf8proc::utf8proc)
