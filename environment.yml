@@ -11,7 +11,7 @@ dependencies:
   - patchelf >=0.18
   - python 3.12.*
   - pip
-  # Libraries. Name those that are compiled in in tools/bundle.py too, for their licences.
+  # Libraries. tools/bundle.py also lists those that are compiled in, for their licences.
   - nlohmann_json >=3.12,<4
   - pcre2-static >=10.45,<11
   - libutf8proc >=2.11,<3

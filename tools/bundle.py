@@ -83,11 +83,12 @@ def needed_libraries(binary: Path) -> set[str]:
 def copy_library(name: str, destination: Path, prefix: Path) -> None:
     # Conda writes the environment's path into libraries, which read settings and plug-ins there.
     # On another machine anyone might own that path, while nobody can make files in /proc.
-    path = bytes(ENVIRONMENT)
     contents = (ENVIRONMENT / "lib" / name).read_bytes()
+    for path in bytes(ENVIRONMENT.resolve()), bytes(ENVIRONMENT):
+        contents = contents.replace(path, b"/proc".ljust(len(path), b"/"))
     destination.parent.mkdir(exist_ok=True)
     destination.unlink(missing_ok=True)
-    destination.write_bytes(contents.replace(path, b"/proc".ljust(len(path), b"/")))
+    destination.write_bytes(contents)
     destination.chmod(0o755)
     set_rpath(destination, "$ORIGIN")
     copy_licences([package_of(name)], prefix)

@@ -158,9 +158,8 @@ def test_no_file_has_a_path_into_the_checkout_or_its_environment(tree):
         for folder in ROOT, Path(sys.prefix):
             paths = re.findall(re.escape(bytes(folder)) + b"/[^\0]*", file.read_bytes())
             # An unoptimised build has the names of sources, for their assertions.
-            assert [
-                path for path in paths if not re.search(rb"/include/|\.(h|cpp)$", path)
-            ] == [], file
+            others = [path for path in paths if not re.search(rb"/include/|\.(h|cpp)$", path)]
+            assert others == [], file
 
 
 def test_every_library_that_the_build_installs_has_its_licence(tree):
