@@ -376,6 +376,37 @@ OGA_EXPORT OgaResult* OGA_API_CALL OgaUnloadAdapter(OgaAdapters* adapters, const
 OGA_EXPORT OgaResult* OGA_API_CALL OgaSetActiveAdapter(OgaGenerator* generator,
                                                        OgaAdapters* adapters, const char* name);
 
+// ==== Speculation ====
+//
+// A generator takes these options when it is made. The numbers are max_draft_tokens, ngram_size and
+// min_adaptive_k, and the flags ngram_chained_lookup and cooldown.
+
+// A copy of a generator's figures, by the names of Python's get_speculative_stats().
+typedef struct OgaSpeculativeStats OgaSpeculativeStats;
+
+OGA_EXPORT OgaResult* OGA_API_CALL
+OgaGeneratorParamsSetSpeculativeNumber(OgaGeneratorParams* params, const char* name, double value);
+OGA_EXPORT OgaResult* OGA_API_CALL OgaGeneratorParamsSetSpeculativeBool(OgaGeneratorParams* params,
+                                                                        const char* name,
+                                                                        bool value);
+OGA_EXPORT OgaResult* OGA_API_CALL OgaGeneratorParamsGetSpeculativeNumber(
+    const OgaGeneratorParams* params, const char* name, double* out);
+OGA_EXPORT OgaResult* OGA_API_CALL
+OgaGeneratorParamsGetSpeculativeBool(const OgaGeneratorParams* params, const char* name, bool* out);
+OGA_EXPORT OgaResult* OGA_API_CALL OgaGenerator_GetSpeculativeStats(const OgaGenerator* generator,
+                                                                    OgaSpeculativeStats** out);
+OGA_EXPORT void OGA_API_CALL OgaDestroySpeculativeStats(OgaSpeculativeStats* stats);
+OGA_EXPORT OgaResult* OGA_API_CALL OgaSpeculativeStatsGetCount(const OgaSpeculativeStats* stats,
+                                                               const char* name, uint64_t* out);
+OGA_EXPORT OgaResult* OGA_API_CALL OgaSpeculativeStatsGetNumber(const OgaSpeculativeStats* stats,
+                                                                const char* name, double* out);
+OGA_EXPORT OgaResult* OGA_API_CALL OgaSpeculativeStatsGetBool(const OgaSpeculativeStats* stats,
+                                                              const char* name, bool* out);
+OGA_EXPORT OgaResult* OGA_API_CALL
+OgaSpeculativeStatsGetAcceptanceLengthHistogramSize(const OgaSpeculativeStats* stats, size_t* out);
+OGA_EXPORT OgaResult* OGA_API_CALL OgaSpeculativeStatsGetAcceptanceLengthCount(
+    const OgaSpeculativeStats* stats, size_t length, uint64_t* out);
+
 // ==== Not supported yet ====
 //
 // Everything from here on is exported so that programs built against GenAI load. Each returns the
@@ -385,7 +416,6 @@ typedef struct OgaImages OgaImages;
 typedef struct OgaAudios OgaAudios;
 typedef struct OgaMultiModalProcessor OgaMultiModalProcessor;
 typedef struct OgaStreamingProcessor OgaStreamingProcessor;
-typedef struct OgaSpeculativeStats OgaSpeculativeStats;
 typedef struct OgaMtpGenerator OgaMtpGenerator;
 typedef struct OgaEngine OgaEngine;
 typedef struct OgaEngineCapabilities OgaEngineCapabilities;
@@ -509,30 +539,6 @@ OGA_EXPORT OgaResult* OGA_API_CALL OgaStreamingProcessorSetOption(OgaStreamingPr
                                                                   const char* value);
 OGA_EXPORT OgaResult* OGA_API_CALL OgaStreamingProcessorGetOption(
     const OgaStreamingProcessor* processor, const char* key, const char** out);
-
-// Speculative decoding: its options and statistics.
-OGA_EXPORT OgaResult* OGA_API_CALL
-OgaGeneratorParamsSetSpeculativeNumber(OgaGeneratorParams* params, const char* name, double value);
-OGA_EXPORT OgaResult* OGA_API_CALL OgaGeneratorParamsSetSpeculativeBool(OgaGeneratorParams* params,
-                                                                        const char* name,
-                                                                        bool value);
-OGA_EXPORT OgaResult* OGA_API_CALL OgaGeneratorParamsGetSpeculativeNumber(
-    const OgaGeneratorParams* params, const char* name, double* out);
-OGA_EXPORT OgaResult* OGA_API_CALL
-OgaGeneratorParamsGetSpeculativeBool(const OgaGeneratorParams* params, const char* name, bool* out);
-OGA_EXPORT OgaResult* OGA_API_CALL OgaGenerator_GetSpeculativeStats(const OgaGenerator* generator,
-                                                                    OgaSpeculativeStats** out);
-OGA_EXPORT void OGA_API_CALL OgaDestroySpeculativeStats(OgaSpeculativeStats* stats);
-OGA_EXPORT OgaResult* OGA_API_CALL OgaSpeculativeStatsGetCount(const OgaSpeculativeStats* stats,
-                                                               const char* name, uint64_t* out);
-OGA_EXPORT OgaResult* OGA_API_CALL OgaSpeculativeStatsGetNumber(const OgaSpeculativeStats* stats,
-                                                                const char* name, double* out);
-OGA_EXPORT OgaResult* OGA_API_CALL OgaSpeculativeStatsGetBool(const OgaSpeculativeStats* stats,
-                                                              const char* name, bool* out);
-OGA_EXPORT OgaResult* OGA_API_CALL
-OgaSpeculativeStatsGetAcceptanceLengthHistogramSize(const OgaSpeculativeStats* stats, size_t* out);
-OGA_EXPORT OgaResult* OGA_API_CALL OgaSpeculativeStatsGetAcceptanceLengthCount(
-    const OgaSpeculativeStats* stats, size_t length, uint64_t* out);
 
 // Drafting with a multi-token prediction head.
 OGA_EXPORT OgaResult* OGA_API_CALL OgaCreateMtpGenerator(const OgaModel* model,

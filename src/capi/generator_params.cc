@@ -13,6 +13,7 @@ OgaResult* OgaCreateGeneratorParams(const OgaModel* model, OgaGeneratorParams** 
   return guarded({REQUIRED(model), REQUIRED(out)}, [&] {
     auto params = std::make_shared<GeneratorParams>();
     params->search = model->model->config().search;
+    params->speculative = model->model->config().speculative;
     *out = new OgaGeneratorParams{std::move(params)};
   });
 }

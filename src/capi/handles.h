@@ -33,6 +33,10 @@ struct OgaGenerator {
   tokenmill::Generator generator;
 };
 
+struct OgaSpeculativeStats {
+  tokenmill::SpeculationStats stats;
+};
+
 struct OgaAdapters {
   std::shared_ptr<tokenmill::Adapters> adapters;
 };

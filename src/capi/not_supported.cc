@@ -65,18 +65,6 @@ FAILS(OgaStreamingProcessorFlush, OgaStreamingProcessor*, OgaNamedTensors**)
 FAILS(OgaStreamingProcessorSetOption, OgaStreamingProcessor*, const char*, const char*)
 FAILS(OgaStreamingProcessorGetOption, const OgaStreamingProcessor*, const char*, const char**)
 
-FAILS(OgaGeneratorParamsSetSpeculativeNumber, OgaGeneratorParams*, const char*, double)
-FAILS(OgaGeneratorParamsSetSpeculativeBool, OgaGeneratorParams*, const char*, bool)
-FAILS(OgaGeneratorParamsGetSpeculativeNumber, const OgaGeneratorParams*, const char*, double*)
-FAILS(OgaGeneratorParamsGetSpeculativeBool, const OgaGeneratorParams*, const char*, bool*)
-FAILS(OgaGenerator_GetSpeculativeStats, const OgaGenerator*, OgaSpeculativeStats**)
-GIVES_NOTHING(void, OgaDestroySpeculativeStats, OgaSpeculativeStats*)
-FAILS(OgaSpeculativeStatsGetCount, const OgaSpeculativeStats*, const char*, uint64_t*)
-FAILS(OgaSpeculativeStatsGetNumber, const OgaSpeculativeStats*, const char*, double*)
-FAILS(OgaSpeculativeStatsGetBool, const OgaSpeculativeStats*, const char*, bool*)
-FAILS(OgaSpeculativeStatsGetAcceptanceLengthHistogramSize, const OgaSpeculativeStats*, size_t*)
-FAILS(OgaSpeculativeStatsGetAcceptanceLengthCount, const OgaSpeculativeStats*, size_t, uint64_t*)
-
 FAILS(OgaCreateMtpGenerator, const OgaModel*, const OgaModel*, const OgaGeneratorParams*,
       OgaMtpGenerator**)
 GIVES_NOTHING(void, OgaDestroyMtpGenerator, OgaMtpGenerator*)

@@ -6,6 +6,7 @@
 #include "base/error.h"
 #include "base/log.h"
 #include "engine/scheduler.h"
+#include "engine/speculator.h"
 #include "model/graph_roles.h"
 
 namespace tokenmill {
@@ -38,6 +39,8 @@ Batch::Batch(std::shared_ptr<const Model> model, size_t prompts, size_t width, s
       logits_(rows_.size() * model_->config().vocab_size) {
   for (Row& row : rows_) row.shown.reserve(capacity);  // only the part in use takes memory
 }
+
+Batch::~Batch() = default;
 
 std::span<float> Batch::logits(size_t row) {
   const size_t size = logits_.size() / rows_.size();
@@ -72,6 +75,7 @@ void Batch::push(std::span<const int32_t> token_of_each_row) {
 }
 
 void Batch::rewind(size_t length) {
+  if (speculator_) speculator_->interrupt();
   if (length < run_end_ && run_rows_.empty()) keep_latest_run(rows_);
   for (Row& row : rows_) {
     row.context.truncate(length == 0 ? 0 : row.context.tokens().size() + length - row.shown.size());
@@ -94,13 +98,36 @@ void Batch::keep_latest_run(std::vector<Row> rows) {
   for (Row& row : run_rows_) row.context.forget_from(0);
 }
 
+void Batch::set_adapters(const std::vector<AdapterPtr>& adapters) {
+  if (speculator_) speculator_->interrupt();
+  for (Row& row : rows_) row.context.set_adapters(adapters);
+}
+
+void Batch::speculate(const SpeculativeOptions& options, size_t max_length) {
+  if (options.ngram_chained_lookup && options.ngram_size == 0) {
+    fail("ngram_chained_lookup is on, and needs an ngram_size");
+  }
+  if (options.ngram_size == 0 && (model_->draft() == nullptr || rows_.size() > 1)) return;
+  if (rows_.size() > 1) fail("prompt lookup needs a batch_size and num_beams of 1");
+  speculator_ = std::make_unique<Speculator>(*model_, options, max_length);
+}
+
+SpeculationStats Batch::speculation_stats() const {
+  return speculator_ ? speculator_->stats() : SpeculationStats{};
+}
+
 void Batch::run(size_t first, size_t chunk_size) {
   std::vector<Scheduler::Request> requests;
   for (size_t row = 0; row < rows_.size(); ++row) {
     if (!rows_[row].needs_logits) continue;
     requests.push_back({&rows_[row].context, logits(row), extra_inputs(row)});
   }
-  model_->scheduler().run(requests, terminated, chunk_size);
+  if (speculator_ && first > 0 && first == run_end_ && first + 1 == length()) {
+    speculator_->score(requests[0], terminated);
+  } else {
+    if (speculator_) speculator_->interrupt();
+    model_->scheduler().run(requests, terminated, chunk_size);
+  }
   // GenAI runs a lone prompt's chunks one by one, so its latest run is the last of them.
   run_first_ = first == 0 && prompts() == 1 ? (length() - 1) / chunk_size * chunk_size : first;
   run_end_ = length();

@@ -12,8 +12,12 @@
 #include "engine/generator_params.h"
 #include "engine/model.h"
 #include "engine/sequence.h"
+#include "model/speculative_options.h"
 
 namespace tokenmill {
+
+class Speculator;
+struct SpeculationStats;
 
 struct Row {
   std::vector<int32_t> shown;  // as the caller sees it
@@ -36,6 +40,7 @@ class Batch {
  public:
   // A row's memory does not move until it has `capacity` tokens or is reordered.
   Batch(std::shared_ptr<const Model> model, size_t prompts, size_t width, size_t capacity);
+  ~Batch();
 
   const Model& model() const { return *model_; }
   std::span<Row> rows() { return rows_; }
@@ -51,6 +56,11 @@ class Batch {
   void rewind(size_t length);
   // Row i becomes a copy of row parents[i], and shares its KV.
   void reorder(std::span<const size_t> parents);
+
+  void set_adapters(const std::vector<AdapterPtr>& adapters);
+  // Has `run` look ahead if the options or the model ask for it. That needs a lone row.
+  void speculate(const SpeculativeOptions& options, size_t max_length);
+  SpeculationStats speculation_stats() const;
 
   // Scores the rows that need it. `first` is the first column that is new to the caller.
   void run(size_t first, size_t chunk_size);
@@ -73,6 +83,7 @@ class Batch {
   std::vector<Row> rows_;
   std::vector<float> logits_;
   NamedTensors inputs_;
+  std::unique_ptr<Speculator> speculator_;
   size_t run_first_ = 0;
   size_t run_end_ = 0;
   std::vector<Row> run_rows_;  // the latest run's, once rows_ no longer start with them

@@ -58,6 +58,7 @@ Generator::Generator(const std::shared_ptr<const Model>& model,
   picker_ = options.num_beams > 1
                 ? make_beam_picker(batch_, options, capacity_)
                 : make_row_picker(batch_, options, has_prompt || model->settings().keep_eos);
+  batch_.speculate(params_->speculative, capacity_);
   for (const auto& [name, tensor] : params_->model_inputs) batch_.set_input(name, tensor);
   if (has_prompt) take_prompt(params_->prompt);
 }
@@ -225,7 +226,7 @@ void Generator::set_active_adapter(const std::shared_ptr<const Adapters>& adapte
   std::erase(active_adapters_, adapter);
   active_adapters_.push_back(adapter);
   adapters_ = adapters;
-  for (Row& row : batch_.rows()) row.context.set_adapters(active_adapters_);
+  batch_.set_adapters(active_adapters_);
 }
 
 void Generator::set_runtime_option(std::string_view key, std::string_view value) {

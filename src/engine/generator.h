@@ -15,6 +15,7 @@
 #include "engine/graph_tensors.h"
 #include "engine/model.h"
 #include "engine/picker.h"
+#include "engine/speculation_stats.h"
 
 namespace tokenmill {
 
@@ -55,6 +56,7 @@ class Generator {
   void set_runtime_option(std::string_view key, std::string_view value);
   bool is_terminated() const { return batch_.terminated; }
 
+  SpeculationStats speculation_stats() const { return batch_.speculation_stats(); }
   const Model& model() const { return batch_.model(); }
 
  private:

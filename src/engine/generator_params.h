@@ -7,6 +7,7 @@
 
 #include "base/tensor.h"
 #include "model/search_options.h"
+#include "model/speculative_options.h"
 
 namespace tokenmill {
 
@@ -17,6 +18,7 @@ std::vector<std::span<const int32_t>> cut_into_rows(std::span<const int32_t> tok
 
 struct GeneratorParams {
   SearchOptions search;
+  SpeculativeOptions speculative;
   // GenAI 0.5 took the prompt here. A generator made with one behaves as that version's did.
   std::vector<std::vector<int32_t>> prompt;
   NamedTensors model_inputs;

@@ -10,6 +10,7 @@
 #include "base/error.h"
 #include "base/json.h"
 #include "base/log.h"
+#include "base/os/quota.h"
 #include "engine/plan.h"
 #include "engine/scheduler.h"
 #include "formats/onnx/signature.h"
@@ -70,11 +71,34 @@ ort::LoadedGraph load(const Config& config, const Settings& settings, const OrtP
   if (settings.kv != KvPrecision::kAuto || settings.activations != ActivationPrecision::kAuto) {
     log::warning("ONNX Runtime uses the graph's types, not tokenmill.kv or tokenmill.activations");
   }
+  if (settings.prefix_cache_tokens.value_or(0) > 0)
+    log::warning("ONNX Runtime has no prefix cache");
   try {
     return ort::load_graph(config, read_rotary_switch(config));
   } catch (const Error& error) {
     fail("{}. The model needs ONNX Runtime because {}", error.what(), plan.reason);
   }
+}
+
+size_t default_idle_tokens(const CpuPlan& plan) {
+  constexpr size_t kLongSystemPrompt = 4096;
+  const size_t token_bytes = cpu::kv_bytes_per_token(plan.transformer, plan.options);
+  return std::min(kLongSystemPrompt, available_memory() / 10 / token_bytes);
+}
+
+// As in GenAI, a draft model with no session options of its own takes the decoder's.
+Config draft_config(Config config) {
+  if (config.format == ModelFormat::kCheckpoint) {
+    fail("model.draft names a graph, so it needs a GenAI folder, and {} is a checkpoint",
+         config.folder.string());
+  }
+  DecoderConfig draft = std::exchange(config.draft, std::nullopt).value_or(DecoderConfig());
+  SessionOptions& session = draft.session_options;
+  if (session.entries.empty() && session.providers.empty() && session.intra_op_num_threads == 0) {
+    session = config.decoder.session_options;
+  }
+  config.decoder = std::move(draft);
+  return config;
 }
 
 AdapterTargets adapter_targets_of(const Transformer& model) {
@@ -91,8 +115,10 @@ Model::Model(Config config)
       settings_(read_settings(config_.decoder.session_options.entries)) {
   const Plan plan = make_plan(config_, settings_);
   std::unique_ptr<Runner> runner;
+  size_t idle_tokens = 0;
   if (const auto* own = std::get_if<CpuPlan>(&plan)) {
     runner = cpu::make_runner(own->transformer, own->options);
+    idle_tokens = settings_.prefix_cache_tokens.value_or(default_idle_tokens(*own));
     signature_ = read_signature(config_);
     adapter_targets_ = adapter_targets_of(own->transformer);
   } else {
@@ -100,7 +126,8 @@ Model::Model(Config config)
     runner = std::move(graph.runner);
     signature_ = std::move(graph.signature);
   }
-  scheduler_ = std::make_unique<Scheduler>(std::move(runner));
+  scheduler_ = std::make_unique<Scheduler>(std::move(runner), idle_tokens);
+  if (config_.draft) draft_ = std::make_unique<Model>(draft_config(config_));
   config_.model_data.clear();
 }
 

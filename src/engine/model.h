@@ -36,6 +36,7 @@ class Model {
   std::string_view device_type() const;
   // None for a model that runs as a graph.
   const std::optional<AdapterTargets>& adapter_targets() const { return adapter_targets_; }
+  const Model* draft() const { return draft_.get(); }
   Scheduler& scheduler() const { return *scheduler_; }
   std::span<const int32_t> opening_tokens() const { return opening_tokens_.get(config_); }
 
@@ -46,6 +47,7 @@ class Model {
   std::optional<AdapterTargets> adapter_targets_;
   std::unique_ptr<Scheduler> scheduler_;
   OpeningTokens opening_tokens_;
+  std::unique_ptr<const Model> draft_;
 };
 
 // What loading `config` would give, as a JSON object, without loading the weights. A model that no

@@ -12,7 +12,7 @@ void PageTable::make_writable(HeldPages& held, size_t first, size_t end) {
   for (size_t place = first; place < end; ++place) {
     if (place == ids.size()) {
       ids.push_back(take());
-    } else if (pages_[ids[place]].holders > 1) {
+    } else if (is_shared(ids[place])) {
       const PageId copy = take();
       pool_.copy(ids[place], copy);
       release(std::exchange(ids[place], copy));
@@ -21,9 +21,7 @@ void PageTable::make_writable(HeldPages& held, size_t first, size_t end) {
 }
 
 void PageTable::share(const HeldPages& held) noexcept {
-  for (size_t place = held.first; place < held.ids.size(); ++place) {
-    ++pages_[held.ids[place]].holders;
-  }
+  for (size_t place = held.first; place < held.ids.size(); ++place) hold(held.ids[place]);
 }
 
 void PageTable::keep(HeldPages& held, size_t first, size_t end) noexcept {
@@ -59,6 +57,30 @@ void PageTable::collect() noexcept {
     pages_[id].has_bytes = false;
   }
   has_garbage_ = false;
+}
+
+KvTables::KvTables(Runner& runner) : whole(runner.whole_pages()) {
+  if (PagePool* pool = runner.windowed_pages()) windowed.emplace(*pool);
+}
+
+void KvTables::make_writable(HeldKv& held, size_t first, size_t end) {
+  whole.make_writable(held.whole, first, end);
+  if (windowed) windowed->make_writable(held.windowed, first, end);
+}
+
+void KvTables::share(const HeldKv& held) noexcept {
+  whole.share(held.whole);
+  if (windowed) windowed->share(held.windowed);
+}
+
+void KvTables::keep(HeldKv& held, size_t end) noexcept {
+  whole.keep(held.whole, 0, end);
+  if (windowed) windowed->keep(held.windowed, 0, end);
+}
+
+void KvTables::collect() noexcept {
+  whole.collect();
+  if (windowed) windowed->collect();
 }
 
 }  // namespace tokenmill

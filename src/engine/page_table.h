@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <optional>
 #include <vector>
 
 #include "model/runner.h"
@@ -15,7 +16,7 @@ struct HeldPages {
 };
 
 // Counts the holders of each page of a pool, and has the pool keep bytes for those that have any.
-// Only `share` and `keep` may be called while the runner is in a step.
+// While the runner is in a step, `make_writable` and `collect` must wait.
 class PageTable {
  public:
   explicit PageTable(PagePool& pool) : pool_(pool) {}
@@ -27,6 +28,10 @@ class PageTable {
   // Gives back the pages outside the places [first, end).
   void keep(HeldPages& held, size_t first, size_t end) noexcept;
 
+  void hold(PageId page) noexcept { ++pages_[page].holders; }
+  void release(PageId page) noexcept;
+  bool is_shared(PageId page) const { return pages_[page].holders > 1; }
+
   // Has the pool drop the pages that lost their last holder.
   void collect() noexcept;
 
@@ -37,12 +42,31 @@ class PageTable {
   };
 
   PageId take();
-  void release(PageId page) noexcept;
 
   PagePool& pool_;
   std::vector<Page> pages_;
   PageId lowest_free_ = 0;  // or lower
   bool has_garbage_ = false;
+};
+
+struct HeldKv {
+  HeldPages whole;
+  HeldPages windowed;
+
+  KvPages ids() const { return {whole.ids, windowed.ids}; }
+};
+
+// A runner's one or two tables, with the calls that treat both alike.
+struct KvTables {
+  explicit KvTables(Runner& runner);
+
+  void make_writable(HeldKv& held, size_t first, size_t end);
+  void share(const HeldKv& held) noexcept;
+  void keep(HeldKv& held, size_t end) noexcept;
+  void collect() noexcept;
+
+  PageTable whole;
+  std::optional<PageTable> windowed;
 };
 
 }  // namespace tokenmill

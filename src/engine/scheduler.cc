@@ -14,10 +14,11 @@ constexpr size_t kWindowSlack = 128;
 
 }  // namespace
 
-Scheduler::Scheduler(std::unique_ptr<Runner> runner)
-    : runner_(std::move(runner)), limits_(runner_->limits()), whole_pages_(runner_->whole_pages()) {
-  if (PagePool* pool = runner_->windowed_pages()) windowed_pages_.emplace(*pool);
-}
+Scheduler::Scheduler(std::unique_ptr<Runner> runner, size_t idle_tokens)
+    : runner_(std::move(runner)),
+      limits_(runner_->limits()),
+      tables_(*runner_),
+      prefixes_(tables_, limits_.page_size, idle_tokens / limits_.page_size) {}
 
 void Scheduler::run(std::span<const Request> requests, const std::atomic<bool>& cancelled,
                     size_t chunk_size) {
@@ -35,6 +36,7 @@ void Scheduler::run(std::span<const Request> requests, const std::atomic<bool>& 
   };
   Job job{requests, cancelled, chunk_size};
   std::unique_lock lock(mutex_);
+  for (const Request& request : requests) restore_prefix(request);
   jobs_.push_back(&job);
   while (job.in_step || (!job.failure && !cancelled && !finished())) {
     stepping_ ? step_ended_.wait(lock) : drive_step(lock);
@@ -42,6 +44,24 @@ void Scheduler::run(std::span<const Request> requests, const std::atomic<bool>& 
   std::erase(jobs_, &job);
   if (job.failure) std::rethrow_exception(job.failure);
   if (!finished()) fail("the session was terminated");
+}
+
+void Scheduler::restore_prefix(const Request& request) {
+  Sequence& sequence = *request.sequence;
+  const size_t end = sequence.tokens_.size() - request.logits.size() / limits_.vocab_size;
+  if (end < sequence.cached_ + limits_.page_size) return;
+  sequence.cached_ = prefixes_.restore(sequence.prefix(end), sequence.pages_, sequence.cached_);
+  sequence.ever_cached_ = std::max(sequence.ever_cached_, sequence.cached_);
+}
+
+// Of the sequences that filled a page in the step that has just run.
+void Scheduler::store_prefixes() {
+  for (const auto& [job, request, tokens] : scheduled_) {
+    const Sequence& sequence = *request->sequence;
+    if (sequence.cached_ % limits_.page_size + tokens < limits_.page_size) continue;
+    prefixes_need_trim_ = true;
+    prefixes_.store(sequence.prefix(sequence.cached_ + tokens), sequence.pages_);
+  }
 }
 
 void Scheduler::drive_step(std::unique_lock<std::mutex>& lock) noexcept {
@@ -53,6 +73,8 @@ void Scheduler::drive_step(std::unique_lock<std::mutex>& lock) noexcept {
     for (const Scheduled& scheduled : scheduled_) batch_.push_back(prepare(scheduled));
     lock.unlock();
     if (!batch_.empty()) runner_->run(batch_);
+    lock.lock();
+    store_prefixes();
   } catch (...) {
     failure = std::current_exception();
   }
@@ -105,11 +127,8 @@ SequenceStep Scheduler::prepare(const Scheduled& scheduled) {
   Sequence& sequence = *scheduled.request->sequence;
   const size_t first = sequence.cached_;
   const size_t end = first + scheduled.tokens;
-  const size_t first_page = first / limits_.page_size;
-  const size_t end_page = ceil_div(end, limits_.page_size);
-  whole_pages_.make_writable(sequence.whole_pages_, first_page, end_page);
-  if (windowed_pages_)
-    windowed_pages_->make_writable(sequence.windowed_pages_, first_page, end_page);
+  tables_.make_writable(sequence.pages_, first / limits_.page_size,
+                        ceil_div(end, limits_.page_size));
   const std::span<float> logits = scheduled.request->logits;
   const size_t first_wanted = sequence.tokens_.size() - logits.size() / limits_.vocab_size;
   const size_t first_row = std::max(first, first_wanted) - first_wanted;
@@ -117,7 +136,7 @@ SequenceStep Scheduler::prepare(const Scheduled& scheduled) {
   return {
       sequence.tokens().subspan(first, scheduled.tokens),
       first,
-      {sequence.whole_pages_.ids, sequence.windowed_pages_.ids},
+      sequence.pages_.ids(),
       logits.subspan(first_row * limits_.vocab_size, (end_row - first_row) * limits_.vocab_size),
       scheduled.request->extra_inputs,
       scheduled.request->tap,
@@ -128,34 +147,33 @@ SequenceStep Scheduler::prepare(const Scheduled& scheduled) {
 Tensor Scheduler::read_cache(const Sequence& sequence, size_t layer, CachePart part) {
   std::unique_lock lock(mutex_);
   step_ended_.wait(lock, [&] { return !stepping_; });
-  return runner_->read_cache({sequence.whole_pages_.ids, sequence.windowed_pages_.ids},
-                             sequence.cached_, layer, part);
+  return runner_->read_cache(sequence.pages_.ids(), sequence.cached_, layer, part);
 }
 
 void Scheduler::share_pages(const Sequence& sequence) noexcept {
   const std::scoped_lock lock(mutex_);
-  whole_pages_.share(sequence.whole_pages_);
-  if (windowed_pages_) windowed_pages_->share(sequence.windowed_pages_);
+  tables_.share(sequence.pages_);
 }
 
 void Scheduler::release_spare_pages(Sequence& sequence) noexcept {
-  const std::scoped_lock lock(mutex_);
   const size_t end = ceil_div(sequence.cached_, limits_.page_size);
-  whole_pages_.keep(sequence.whole_pages_, 0, end);
-  if (windowed_pages_) windowed_pages_->keep(sequence.windowed_pages_, 0, end);
+  const std::scoped_lock lock(mutex_);
+  prefixes_need_trim_ |= end < sequence.pages_.whole.ids.size();
+  tables_.keep(sequence.pages_, end);
   if (!stepping_) collect_pages();
 }
 
 void Scheduler::release_old_windows(Sequence& sequence) noexcept {
-  if (!windowed_pages_) return;
+  if (!tables_.windowed) return;
   const size_t kept = std::min(sequence.cached_, limits_.window + kWindowSlack);
-  windowed_pages_->keep(sequence.windowed_pages_, (sequence.cached_ - kept) / limits_.page_size,
-                        SIZE_MAX);
+  const size_t first = (sequence.cached_ - kept) / limits_.page_size;
+  prefixes_need_trim_ |= first > sequence.pages_.windowed.first;
+  tables_.windowed->keep(sequence.pages_.windowed, first, SIZE_MAX);
 }
 
 void Scheduler::collect_pages() noexcept {
-  whole_pages_.collect();
-  if (windowed_pages_) windowed_pages_->collect();
+  if (std::exchange(prefixes_need_trim_, false)) prefixes_.trim();
+  tables_.collect();
 }
 
 }  // namespace tokenmill

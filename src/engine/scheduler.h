@@ -7,11 +7,11 @@
 #include <exception>
 #include <memory>
 #include <mutex>
-#include <optional>
 #include <span>
 #include <vector>
 
 #include "engine/page_table.h"
+#include "engine/prefix_cache.h"
 #include "engine/sequence.h"
 #include "model/runner.h"
 
@@ -28,7 +28,8 @@ class Scheduler {
     OutputTap* tap = nullptr;
   };
 
-  explicit Scheduler(std::unique_ptr<Runner> runner);
+  // It keeps the KV of up to `idle_tokens` that no sequence holds, for those that start the same.
+  explicit Scheduler(std::unique_ptr<Runner> runner, size_t idle_tokens = 0);
 
   const RunnerLimits& limits() const { return limits_; }
 
@@ -61,6 +62,8 @@ class Scheduler {
     size_t tokens;
   };
 
+  void restore_prefix(const Request& request);
+  void store_prefixes();
   void drive_step(std::unique_lock<std::mutex>& lock) noexcept;
   void end_step(const std::exception_ptr& failure) noexcept;
   void schedule();
@@ -74,8 +77,9 @@ class Scheduler {
   RunnerLimits limits_;
   std::mutex mutex_;
   std::condition_variable step_ended_;
-  PageTable whole_pages_;
-  std::optional<PageTable> windowed_pages_;
+  KvTables tables_;
+  PrefixCache prefixes_;
+  bool prefixes_need_trim_ = false;
   std::vector<Job*> jobs_;  // oldest first
   bool stepping_ = false;
   std::vector<Scheduled> scheduled_;

@@ -22,8 +22,8 @@ Sequence::Sequence(const Sequence& other)
       cached_(other.cached_),
       ever_cached_(other.ever_cached_),
       long_rotary_(other.long_rotary_),
-      whole_pages_(other.whole_pages_),
-      windowed_pages_(other.windowed_pages_) {
+      guesses_(other.guesses_),
+      pages_(other.pages_) {
   scheduler_->share_pages(*this);
 }
 
@@ -41,9 +41,10 @@ void Sequence::truncate(size_t length) noexcept {
 }
 
 void Sequence::forget_from(size_t position) noexcept {
+  guesses_.clear();
   const RunnerLimits& limits = scheduler_->limits();
   if (position < cached_) {
-    const size_t first_held = windowed_pages_.first * limits.page_size;
+    const size_t first_held = pages_.windowed.first * limits.page_size;
     const bool has_window = first_held == 0 || first_held + limits.window <= position + 1;
     cached_ = limits.can_truncate && has_window ? position : 0;
   }
@@ -51,8 +52,33 @@ void Sequence::forget_from(size_t position) noexcept {
 }
 
 void Sequence::set_adapters(std::vector<AdapterPtr> adapters) {
+  guesses_.clear();
   if (spans_.empty() || spans_.back().first < ever_cached_) spans_.push_back({ever_cached_, {}});
   spans_.back().adapters = std::move(adapters);
+}
+
+void Sequence::keep_as_guesses(size_t count) {
+  const std::span last = tokens().last(count);
+  guesses_.assign(last.begin(), last.end());
+  tokens_.resize(tokens_.size() - count);
+  cached_ = ever_cached_ = tokens_.size();
+}
+
+bool Sequence::confirm_guess() noexcept {
+  if (guesses_.empty() || tokens_.size() != cached_ + 1 || tokens_.back() != guesses_[0])
+    return false;
+  guesses_.erase(guesses_.begin());
+  ever_cached_ = ++cached_;
+  return true;
+}
+
+PrefixCache::Prefix Sequence::prefix(size_t end) const {
+  PrefixCache::Prefix prefix{{long_rotary_}, tokens().first(end)};
+  for (const auto& [first, adapters] : spans_) {
+    if (first > 0) return {prefix.conditions, tokens().first(std::min(first, end))};
+    for (const AdapterPtr& adapter : adapters) prefix.conditions.push_back(adapter->number());
+  }
+  return prefix;
 }
 
 std::pair<std::span<const AdapterPtr>, size_t> Sequence::next_span() const {

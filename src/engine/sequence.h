@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "engine/page_table.h"
+#include "engine/prefix_cache.h"
 #include "model/runner.h"
 
 namespace tokenmill {
@@ -35,6 +36,11 @@ class Sequence {
   // For the tokens that have not run yet. The others keep theirs, also if they must run again.
   void set_adapters(std::vector<AdapterPtr> adapters);
 
+  // Takes back the last tokens, which have run, but keeps their KV in case they come again.
+  void keep_as_guesses(size_t count);
+  // Whether the one token that lacks KV is the next guess. If so, it has the guess's KV now.
+  bool confirm_guess() noexcept;
+
  private:
   friend class Scheduler;
 
@@ -46,15 +52,17 @@ class Sequence {
 
   // The adapters of the first position without KV, and how many tokens they last for.
   std::pair<std::span<const AdapterPtr>, size_t> next_span() const;
+  // Up to `end` of the first tokens: those that have the same adapters.
+  PrefixCache::Prefix prefix(size_t end) const;
 
   Scheduler* scheduler_;
   std::vector<int32_t> tokens_;
-  std::vector<Span> spans_;   // no adapters before the first
-  size_t cached_ = 0;         // leading tokens whose KV is in the pages
-  size_t ever_cached_ = 0;    // leading tokens that have run, though their KV may be gone
-  bool long_rotary_ = false;  // of that KV
-  HeldPages whole_pages_;
-  HeldPages windowed_pages_;
+  std::vector<Span> spans_;       // no adapters before the first
+  size_t cached_ = 0;             // leading tokens whose KV is in the pages
+  size_t ever_cached_ = 0;        // leading tokens that have run, though their KV may be gone
+  bool long_rotary_ = false;      // of that KV
+  std::vector<int32_t> guesses_;  // that may follow the cached tokens, and have KV too
+  HeldKv pages_;
 };
 
 }  // namespace tokenmill

@@ -200,8 +200,20 @@ constexpr Key<DecoderConfig> kDecoderKeys[] = {
     {"pipeline", kUnusedArray},
 };
 
+DecoderConfig default_decoder() {
+  DecoderConfig decoder;
+  decoder.inputs = default_names(kInputRoles);
+  decoder.outputs = default_names(kOutputRoles);
+  return decoder;
+}
+
 void read_decoder(Config& config, const JsonValue& object, Origin origin) {
   kMembers<kDecoderKeys>(config.decoder, object, origin);
+}
+
+void read_draft(Config& config, const JsonValue& object, Origin origin) {
+  DecoderConfig& draft = config.draft ? *config.draft : config.draft.emplace(default_decoder());
+  kMembers<kDecoderKeys>(draft, object, origin);
 }
 
 void read_type(Config& config, const JsonValue& value, Origin) {
@@ -237,6 +249,7 @@ constexpr Key<Config> kModelKeys[] = {
     {"bor_token_id", kInteger<&Config::bor_token_id>},
     {"eor_token_id", kInteger<&Config::eor_token_id>},
     {"decoder", read_decoder},
+    {"draft", read_draft},
     {"prompt_templates", kUnusedObject},
     // These belong to models other than the decoder.
     {"sep_token_id", kUnusedInteger},
@@ -251,26 +264,27 @@ constexpr Key<Config> kModelKeys[] = {
     {"embedding", kUnusedObject},
     {"vision", kUnusedObject},
     {"speech", kUnusedObject},
-    {"draft", kUnusedObject},
     {"mtp", kUnusedObject},
     {"joiner", kUnusedObject},
     {"vad", kUnusedObject},
 };
 
-void read_search_option(SearchOptions& search, std::string_view name, const JsonValue& value) {
+template <class Options>
+void read_option(Options& options, std::string_view name, const JsonValue& value) {
   const double number = value.is_boolean() ? 0 : value.number();
   try {
-    if (value.is_boolean()) return search.set_bool(name, value.boolean());
-    search.set_number(name, number);
+    if (value.is_boolean()) return options.set_bool(name, value.boolean());
+    options.set_number(name, number);
   } catch (const Error& error) {
     fail("{}, but {}", value.describe(), error.what());
   }
 }
 
-void read_search(Config& config, const JsonValue& object, Origin origin) {
+template <auto Field>
+void read_options(Config& config, const JsonValue& object, Origin origin) {
   for (const auto& [name, value] : object.members()) {
-    if (SearchOptions::has_option(name)) {
-      read_search_option(config.search, name, value);
+    if ((config.*Field).has_option(name)) {
+      read_option(config.*Field, name, value);
     } else {
       report_unknown(value, origin);
     }
@@ -279,10 +293,19 @@ void read_search(Config& config, const JsonValue& object, Origin origin) {
 
 constexpr Key<Config> kRootKeys[] = {
     {"model", kMembers<kModelKeys>},
-    {"search", read_search},
-    {"speculative", kUnusedObject},
+    {"search", read_options<&Config::search>},
+    {"speculative", read_options<&Config::speculative>},
     {"engine", kUnusedObject},
 };
+
+void confine(DecoderConfig& decoder, const std::filesystem::path& folder, Origin origin) {
+  path_inside(folder, decoder.filename);
+  // An overlay is the program's own, so it may name any library.
+  std::filesystem::path& operators = decoder.session_options.custom_ops_library;
+  if (origin == Origin::kFile && !operators.empty()) {
+    operators = absolute(path_inside(folder, operators.string()));
+  }
+}
 
 void merge(Config& config, const JsonValue& root, Origin origin) {
   for (const auto& [name, value] : root.members()) {
@@ -292,12 +315,8 @@ void merge(Config& config, const JsonValue& root, Origin origin) {
   }
   if (config.search.max_length == 0) config.search.max_length = config.context_length;
   path_inside(config.folder, config.tokenizer_dir);
-  path_inside(config.folder, config.decoder.filename);
-  // An overlay is the program's own, so it may name any library.
-  std::filesystem::path& operators = config.decoder.session_options.custom_ops_library;
-  if (origin == Origin::kFile && !operators.empty()) {
-    operators = absolute(path_inside(config.folder, operators.string()));
-  }
+  confine(config.decoder, config.folder, origin);
+  if (config.draft) confine(*config.draft, config.folder, origin);
 }
 
 }  // namespace
@@ -305,8 +324,7 @@ void merge(Config& config, const JsonValue& root, Origin origin) {
 Config read_genai_config(const std::filesystem::path& file) {
   Config config;
   config.folder = file.parent_path();
-  config.decoder.inputs = default_names(kInputRoles);
-  config.decoder.outputs = default_names(kOutputRoles);
+  config.decoder = default_decoder();
   const JsonValue root = JsonValue::from_file(file);
   merge(config, root, Origin::kFile);
   for (const char* required : {"type", "context_length"}) root.at("model").at(required);

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <utility>
 
-#include "base/os/processor.h"
+#include "base/os/quota.h"
 
 namespace tokenmill {
 namespace {

@@ -11,6 +11,7 @@
 #include <vector>
 
 #include "model/search_options.h"
+#include "model/speculative_options.h"
 
 namespace tokenmill {
 
@@ -91,7 +92,9 @@ struct Config {
   // Begin and end of a tool call, and of reasoning.
   std::optional<int32_t> bot_token_id, eot_token_id, bor_token_id, eor_token_id;
   DecoderConfig decoder;
+  std::optional<DecoderConfig> draft;  // a smaller decoder with the same vocabulary
   SearchOptions search;
+  SpeculativeOptions speculative;
   // Files that the caller holds in memory, by name. They are valid only until the model exists.
   std::map<std::string, std::span<const std::byte>> model_data;
 };

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <cstddef>
 #include <cstdint>
 #include <memory>
@@ -37,6 +38,13 @@ class PagePool {
 class LoadedAdapter {
  public:
   virtual ~LoadedAdapter() = default;
+
+  // Unlike its address, no later adapter has it.
+  uint64_t number() const { return number_; }
+
+ private:
+  static inline std::atomic<uint64_t> made = 0;
+  uint64_t number_ = made++;
 };
 
 using AdapterPtr = std::shared_ptr<const LoadedAdapter>;

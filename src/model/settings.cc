@@ -1,9 +1,9 @@
 #include "model/settings.h"
 
-#include <algorithm>
-#include <array>
+#include <charconv>
+#include <cstdint>
+#include <initializer_list>
 #include <string_view>
-#include <type_traits>
 
 #include "base/error.h"
 #include "base/os/environment.h"
@@ -11,50 +11,63 @@
 namespace tokenmill {
 namespace {
 
-template <auto Field>
-void choose(Settings& settings, size_t choice) {
-  settings.*Field = static_cast<std::remove_reference_t<decltype(settings.*Field)>>(choice);
-}
+// What a setting was given, and by which entry or variable.
+struct Given {
+  std::string_view source;
+  std::string_view value;
 
-template <auto Field>
-void choose_flag(Settings& settings, size_t choice) {
-  settings.*Field = choice % 2 == 0;
-}
+  size_t choice(std::initializer_list<std::string_view> choices) const {
+    std::string known;
+    for (size_t index = 0; const std::string_view choice : choices) {
+      if (choice == value) return index;
+      if (index++ > 0) known += index < choices.size() ? ", " : " or ";
+      known += choice;
+    }
+    fail("{} is \"{}\", and should be {}", source, value, known);
+  }
+
+  // The names are in the order of the enum.
+  template <class Enum>
+  void read(Enum& field, std::initializer_list<std::string_view> names) const {
+    field = static_cast<Enum>(choice(names));
+  }
+
+  size_t count() const {
+    uint32_t number = 0;
+    const auto [end, error] = std::from_chars(value.data(), value.data() + value.size(), number);
+    if (error != std::errc() || end != value.data() + value.size()) {
+      fail("{} is \"{}\", and should be a whole number, 0 to {}", source, value, UINT32_MAX);
+    }
+    return number;
+  }
+};
 
 struct Setting {
   std::string_view entry;
   const char* variable;
-  std::array<std::string_view, 4> choices;  // in the order of the field's enum; then empty
-  void (*choose)(Settings&, size_t choice);
+  void (*read)(Settings&, const Given&);
 };
 
 constexpr Setting kSettings[] = {
-    {"tokenmill.weights",
-     "TOKENMILL_WEIGHTS",
-     {"int8", "int4", "original"},
-     choose<&Settings::weights>},
-    {"tokenmill.kv", "TOKENMILL_KV", {"auto", "fp16", "fp32"}, choose<&Settings::kv>},
-    {"tokenmill.activations",
-     "TOKENMILL_ACTIVATIONS",
-     {"auto", "int8", "fp32"},
-     choose<&Settings::activations>},
-    {"tokenmill.backend", "TOKENMILL_BACKEND", {"auto", "cpu", "ort"}, choose<&Settings::backend>},
-    {"tokenmill.keep_eos",
-     "TOKENMILL_KEEP_EOS",
-     {"true", "false", "1", "0"},
-     choose_flag<&Settings::keep_eos>},
+    {"tokenmill.weights", "TOKENMILL_WEIGHTS",
+     [](Settings& to, const Given& given) {
+       given.read(to.weights, {"int8", "int4", "original"});
+     }},
+    {"tokenmill.kv", "TOKENMILL_KV",
+     [](Settings& to, const Given& given) { given.read(to.kv, {"auto", "fp16", "fp32"}); }},
+    {"tokenmill.activations", "TOKENMILL_ACTIVATIONS",
+     [](Settings& to, const Given& given) {
+       given.read(to.activations, {"auto", "int8", "fp32"});
+     }},
+    {"tokenmill.backend", "TOKENMILL_BACKEND",
+     [](Settings& to, const Given& given) { given.read(to.backend, {"auto", "cpu", "ort"}); }},
+    {"tokenmill.keep_eos", "TOKENMILL_KEEP_EOS",
+     [](Settings& to, const Given& given) {
+       to.keep_eos = given.choice({"true", "false", "1", "0"}) % 2 == 0;
+     }},
+    {"tokenmill.prefix_cache_tokens", "TOKENMILL_PREFIX_CACHE_TOKENS",
+     [](Settings& to, const Given& given) { to.prefix_cache_tokens = given.count(); }},
 };
-
-size_t find_choice(const Setting& setting, std::string_view source, std::string_view value) {
-  const size_t count = std::ranges::find(setting.choices, "") - setting.choices.begin();
-  std::string known;
-  for (size_t choice = 0; choice < count; ++choice) {
-    if (setting.choices[choice] == value) return choice;
-    if (choice > 0) known += choice + 1 < count ? ", " : " or ";
-    known += setting.choices[choice];
-  }
-  fail("{} is \"{}\", and should be {}", source, value, known);
-}
 
 void check_known(std::string_view entry) {
   std::string known;
@@ -75,9 +88,9 @@ Settings read_settings(const std::map<std::string, std::string>& session_entries
   for (const Setting& setting : kSettings) {
     const auto entry = session_entries.find(std::string(setting.entry));
     if (entry != session_entries.end()) {
-      setting.choose(settings, find_choice(setting, setting.entry, entry->second));
+      setting.read(settings, {setting.entry, entry->second});
     } else if (const auto value = environment_variable(setting.variable)) {
-      setting.choose(settings, find_choice(setting, setting.variable, *value));
+      setting.read(settings, {setting.variable, *value});
     }
   }
   return settings;

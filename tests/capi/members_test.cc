@@ -191,10 +191,6 @@ TEST_F(Members, OfGeneratorParams) {
   EXPECT_TRUE(params->GetSearchBool("do_sample"));
 
   EXPECT_REACHES(SetGuidance, params->SetGuidance("regex", "a+"));
-  EXPECT_REACHES(SetSpeculativeNumber, params->SetSpeculativeNumber("ngram_size", 2));
-  EXPECT_REACHES(SetSpeculativeBool, params->SetSpeculativeBool("cooldown", true));
-  EXPECT_REACHES(GetSpeculativeNumber, params->GetSpeculativeNumber("ngram_size"));
-  EXPECT_REACHES(GetSpeculativeBool, params->GetSpeculativeBool("cooldown"));
 }
 
 TEST_F(Members, OfTheOlderFlow) {
@@ -260,15 +256,18 @@ TEST_F(Members, OfAdapters) {
       throws_with("no adapter named \"b\"", [&] { generator->SetActiveAdapter(*adapters, "b"); }));
 }
 
-TEST_F(Members, OfSpeculativeStats) {
-  EXPECT_REACHES(GetSpeculativeStats, generator->GetSpeculativeStats());
-  // They cannot be made, and these are never looked at.
-  const auto& stats = reinterpret_cast<OgaSpeculativeStats&>(library);
-  EXPECT_REACHES(StatsGetCount, stats.GetCount("rounds"));
-  EXPECT_REACHES(StatsGetNumber, stats.GetNumber("acceptance_rate"));
-  EXPECT_REACHES(StatsGetBool, stats.GetBool("enabled"));
-  EXPECT_REACHES(GetAcceptanceLengthCount, stats.GetAcceptanceLengthCount(0));
-  EXPECT_REACHES(GetAcceptanceLengthHistogramSize, stats.GetAcceptanceLengthHistogramSize());
+TEST_F(Members, OfSpeculation) {
+  params->SetSpeculativeNumber("ngram_size", 2);
+  params->SetSpeculativeBool("cooldown", true);
+  EXPECT_EQ(params->GetSpeculativeNumber("ngram_size"), 2);
+  EXPECT_TRUE(params->GetSpeculativeBool("cooldown"));
+  const auto stats = generator->GetSpeculativeStats();
+  EXPECT_EQ(stats->GetCount("rounds"), 0);
+  EXPECT_EQ(stats->GetNumber("acceptance_rate"), 0);
+  EXPECT_FALSE(stats->GetBool("formula_supported"));
+  EXPECT_EQ(stats->GetAcceptanceLengthCount(7), 0);
+  EXPECT_EQ(stats->GetAcceptanceLengthHistogramSize(), 8);
+  EXPECT_TRUE(throws_with("no count named \"laps\"", [&] { stats->GetCount("laps"); }));
 }
 
 }  // namespace

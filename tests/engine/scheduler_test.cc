@@ -1,8 +1,10 @@
 #include "engine/scheduler.h"
 
+#include <deque>
 #include <functional>
 #include <map>
 #include <numeric>
+#include <random>
 #include <thread>
 
 #include "support/expect_error.h"
@@ -80,6 +82,9 @@ using Steps = std::vector<std::vector<size_t>>;
 
 class Scheduling : public testing::Test {
  protected:
+  explicit Scheduling(size_t idle_tokens = 0)
+      : scheduler(std::unique_ptr<Runner>(&runner), idle_tokens) {}
+
   Sequence counting_to(int32_t last) {
     std::vector<int32_t> tokens(last);
     std::iota(tokens.begin(), tokens.end(), 1);
@@ -98,7 +103,7 @@ class Scheduling : public testing::Test {
   }
 
   SummingRunner& runner = *new SummingRunner;
-  Scheduler scheduler{std::unique_ptr<Runner>(&runner)};
+  Scheduler scheduler;
   std::atomic<bool> cancelled = false;
 };
 
@@ -227,6 +232,90 @@ TEST_F(Scheduling, CallersOnSeveralThreadsShareStepsAndGetTheirOwnResults) {
   }
   EXPECT_LT(runner.steps.size(), 400);
   EXPECT_TRUE(runner.pages.empty());
+}
+
+TEST_F(Scheduling, GuessesKeepTheirKvOnlyWhileTheTextAgrees) {
+  Sequence sequence = counting_to(7);
+  logits(sequence);
+  sequence.keep_as_guesses(4);
+  sequence.append(std::vector{4});
+  EXPECT_TRUE(sequence.confirm_guess());
+  sequence.append(std::vector{100});
+  EXPECT_FALSE(sequence.confirm_guess());
+  EXPECT_EQ(logits(sequence)[0], 110);
+  EXPECT_EQ(runner.steps, (Steps{{7}, {1}}));
+  sequence.append(std::vector{5});
+  EXPECT_FALSE(sequence.confirm_guess());
+}
+
+class Prefixes : public Scheduling {
+ protected:
+  Prefixes() : Scheduling(40) {}
+
+  // The tokens that had to run for the logits of a new sequence.
+  size_t cost_of(const std::vector<int32_t>& tokens, const std::vector<AdapterPtr>& adapters = {}) {
+    Sequence sequence(scheduler);
+    sequence.set_adapters(adapters);
+    sequence.append(tokens);
+    runner.steps.clear();
+    EXPECT_EQ(logits(sequence)[0],
+              std::reduce(tokens.begin(), tokens.end()) * (adapters.empty() ? 1 : 100));
+    size_t cost = 0;
+    for (const auto& step : runner.steps) cost += step[0];
+    return cost;
+  }
+};
+
+TEST_F(Prefixes, AreFoundInWholePagesAndOnlyAfterTheSameTokens) {
+  EXPECT_EQ(cost_of({1, 2, 3, 4, 5, 6, 7, 8, 9}), 9);
+  EXPECT_EQ(cost_of({1, 2, 3, 4, 5, 6, 7, 8, 0, 0}), 2);
+  EXPECT_EQ(cost_of({1, 2, 3, 4, 5, 6, 7, 8}), 4) << "the last token runs for its logits";
+  EXPECT_EQ(cost_of({1, 2, 3, 4, 5, 6, 7, 0, 9}), 5);
+  EXPECT_EQ(cost_of({5, 6, 7, 8, 9}), 5);
+}
+
+TEST_F(Prefixes, BelongToTheirAdapters) {
+  const std::vector tokens = {1, 2, 3, 4, 5};
+  const AdapterPtr adapter = scheduler.load_adapter({});
+  EXPECT_EQ(cost_of(tokens), 5);
+  EXPECT_EQ(cost_of(tokens, {adapter}), 5);
+  EXPECT_EQ(cost_of(tokens, {adapter}), 1);
+  EXPECT_EQ(cost_of(tokens, {scheduler.load_adapter({})}), 5);
+  EXPECT_EQ(cost_of(tokens), 1);
+}
+
+TEST_F(Prefixes, CountAgainstTheBudgetOnlyWhenIdleAndTheOldestGoFirst) {
+  {
+    Sequence live = counting_to(101);
+    logits(live);
+    EXPECT_EQ(cost_of({live.tokens().begin(), live.tokens().end()}), 1);
+  }
+  EXPECT_EQ(runner.pages.size(), 10);
+  EXPECT_EQ(cost_of(std::vector(25, 7)), 25);
+  EXPECT_EQ(cost_of(std::vector(25, 8)), 25);
+  EXPECT_EQ(cost_of(std::vector(25, 8)), 1);
+  EXPECT_EQ(cost_of(std::vector(25, 7)), 9);
+  EXPECT_EQ(runner.pages.size(), 10);
+}
+
+TEST_F(Prefixes, NeverChangeAResultOrLetWindowsGrow) {
+  std::mt19937 random(1);
+  std::deque<Sequence> sequences(3, Sequence(scheduler));
+  for (int turn = 0; turn < 300; ++turn) {
+    Sequence& sequence = sequences[random() % 3];
+    if (random() % 3 == 0 || sequence.tokens().size() > 750)
+      sequence.truncate(random() % 3 * random() % 400);
+    sequence.append(std::vector<int32_t>(1 + random() % 90, random() % 8 == 0 ? 2 : 1));
+    const std::span tokens = sequence.tokens();
+    const size_t column = random() % 2;
+    const std::span seen =
+        tokens.last(column == 0 ? tokens.size() : std::min(kWindow, tokens.size()));
+    const int sign = tokens.size() > kShortContext ? -1 : 1;
+    ASSERT_EQ(logits(sequence, 1, column)[0], sign * std::reduce(seen.begin(), seen.end())) << turn;
+    ASSERT_LT(runner.windowed.size(), 3 * 36 + 10);
+  }
+  sequences.clear();
+  EXPECT_LE(runner.pages.size(), 10);
 }
 
 }  // namespace

@@ -27,7 +27,9 @@ def append(tokens):
 
 
 def load(folder, threads=0, backend="cpu", **settings):
-    """`settings` are the `tokenmill.` ones. No model falls back to ONNX Runtime unnoticed."""
+    """`settings` are the `tokenmill.` ones. No model falls back to ONNX Runtime unnoticed, and by
+    default none has a prefix cache, so that two runs which are compared have both happened."""
+    settings = {"prefix_cache_tokens": "0", **settings}
     options = {f"tokenmill.{name}": value for name, value in settings.items()}
     return open_model(
         folder, {"intra_op_num_threads": threads, "tokenmill.backend": backend, **options}

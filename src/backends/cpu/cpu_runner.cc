@@ -166,4 +166,8 @@ MemoryNeeds memory_needs(const Transformer& model, const Options& options) {
   return {packed_bytes(model, options), scratch + kv.window_bytes(), kv.bytes_per_token()};
 }
 
+size_t kv_bytes_per_token(const Transformer& model, const Options& options) {
+  return KvCache(model, options).layer_bytes_per_token() * model.layers.size();
+}
+
 }  // namespace tokenmill::cpu

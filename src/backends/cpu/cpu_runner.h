@@ -21,4 +21,7 @@ struct MemoryNeeds {
 
 MemoryNeeds memory_needs(const Transformer& model, const Options& options);
 
+// With that of the windowed layers, which MemoryNeeds counts as scratch.
+size_t kv_bytes_per_token(const Transformer& model, const Options& options);
+
 }  // namespace tokenmill::cpu

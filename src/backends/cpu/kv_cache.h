@@ -33,6 +33,7 @@ class KvCache {
   Tensor read(const KvPages& pages, size_t positions, size_t layer, CachePart part) const;
 
   FloatType type() const { return type_; }
+  size_t layer_bytes_per_token() const { return kv_heads_ * head_bytes_ / kPageSize; }
   size_t bytes_per_token() const { return whole_.page_bytes() / kPageSize; }
   size_t window_bytes() const { return windowed_.page_bytes() / kPageSize * window_; }
 

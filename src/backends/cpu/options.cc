@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "base/error.h"
-#include "base/os/processor.h"
+#include "base/os/quota.h"
 #include "base/team.h"
 
 namespace tokenmill::cpu {

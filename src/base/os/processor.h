@@ -1,15 +1,10 @@
 #pragma once
 
-#include <cstddef>
-
 namespace tokenmill {
 
 // Whether both the processor and the operating system support these instructions.
 bool has_avx2();
 bool has_avx512_vnni();
-
-// The physical cores that the process's affinity and its cgroup's quota allow.
-size_t usable_cores();
 
 // One turn of a spin loop.
 inline void pause_processor() {

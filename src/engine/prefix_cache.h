@@ -1,0 +1,65 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <list>
+#include <map>
+#include <span>
+#include <vector>
+
+#include "engine/page_table.h"
+
+namespace tokenmill {
+
+// Full KV pages, found again by the tokens that lead up to them. It holds each page that it knows,
+// and lets go of the least recently used once too many have no other holder.
+class PrefixCache {
+ public:
+  struct Prefix {
+    // What else decided the KV: the rotary regime and the adapters.
+    std::vector<uint64_t> conditions;
+    std::span<const int32_t> tokens;
+  };
+
+  PrefixCache(KvTables& tables, size_t page_size, size_t idle_pages)
+      : tables_(tables), page_size_(page_size), idle_pages_(idle_pages) {}
+
+  // Gives `held` the pages of the longest known start of the prefix, if that has more than
+  // `positions`. Returns the positions that it has then.
+  size_t restore(const Prefix& prefix, HeldKv& held, size_t positions);
+  // Remembers the full pages of the prefix.
+  void store(const Prefix& prefix, const HeldKv& held);
+  void trim() noexcept;
+
+ private:
+  // The parent's number, the page's tokens, and for a first page the conditions.
+  using Key = std::vector<uint64_t>;
+
+  struct Node;
+  using Nodes = std::list<Node>;
+  using Index = std::map<Key, Nodes::iterator>;
+
+  struct Node {
+    uint64_t number;
+    const Node* parent;
+    PageId whole;
+    PageId windowed;
+    Index::iterator entry;
+    bool evicted = false;
+  };
+
+  using Path = std::vector<Nodes::iterator>;
+
+  Key next_key(const Prefix& prefix, const Path& path) const;
+  Path find(const Prefix& prefix) const;
+  void touch(const Path& path) noexcept;
+
+  KvTables& tables_;
+  size_t page_size_;
+  size_t idle_pages_;
+  Nodes nodes_;  // the latest used first, which puts a page before all that follow from it
+  Index index_;
+  uint64_t nodes_made_ = 0;
+};
+
+}  // namespace tokenmill

@@ -1,0 +1,183 @@
+#include "engine/speculator.h"
+
+#include <algorithm>
+#include <chrono>
+
+#include "base/error.h"
+
+namespace tokenmill {
+namespace {
+
+using Clock = std::chrono::steady_clock;
+
+double ms_since(Clock::time_point start) {
+  return std::chrono::duration<double, std::milli>(Clock::now() - start).count();
+}
+
+// A drafted token pays if its chance exceeds its cost, in plain steps. The cost is measured,
+// starting from this guess, which counts as kGuessWeight tokens.
+constexpr double kGuessedCost = 0.3;
+constexpr double kGuessWeight = 8;
+// The upper bound keeps some drafts coming after an unlucky measurement, so that it is corrected.
+constexpr double kLeastCost = 0.1;
+constexpr double kGreatestCost = 0.8;
+
+constexpr float kLearningRate = 0.1F;
+// A draft model's acceptance shows only when it drafts, so it drafts at least this often.
+constexpr size_t kStepsBetweenProbes = 32;
+constexpr size_t kEmptyRoundsBeforeCooldown = 3;
+constexpr size_t kCooldownSteps = 8;
+
+float cost_of_a_drafted_token(const SpeculationStats& stats) {
+  if (stats.plain_steps == 0) return kGuessedCost;
+  const double plain_ms = stats.plain_ms / static_cast<double>(stats.plain_steps);
+  const double extra =
+      (stats.draft_ms + stats.verify_ms) / plain_ms - static_cast<double>(stats.rounds);
+  const double cost =
+      (extra + kGuessedCost * kGuessWeight) / (static_cast<double>(stats.proposed) + kGuessWeight);
+  return static_cast<float>(std::clamp(cost, kLeastCost, kGreatestCost));
+}
+
+}  // namespace
+
+Speculator::Speculator(const Model& model, const SpeculativeOptions& options, size_t max_length)
+    : scheduler_(model.scheduler()), options_(options), max_length_(max_length) {
+  if (!scheduler_.limits().can_truncate) {
+    fail("speculation needs a cache that can be cut back, and this model has recurrent state");
+  }
+  if (model.draft() == nullptr) {
+    lookup_.emplace(options.ngram_size - 1, options.ngram_chained_lookup);
+  } else if (options.ngram_size == 0) {
+    draft_model_.emplace(*model.draft());
+  } else {
+    fail("ngram_size is {}, and should be 0 for a model that has a draft model",
+         options.ngram_size);
+  }
+}
+
+void Speculator::score(const Scheduler::Request& request, const std::atomic<bool>& cancelled) {
+  Sequence& sequence = *request.sequence;
+  if (lookup_) {
+    const auto start = Clock::now();
+    ++(lookup_->follow(sequence.tokens()) ? stats_.lookup_hits : stats_.lookup_misses);
+    stats_.lookup_ms += ms_since(start);
+  }
+  if (round_ && sequence.confirm_guess()) {
+    ++round_->accepted;
+    ++stats_.accepted;
+    --stats_.waiting;
+    acceptance_ += kLearningRate * (1 - acceptance_);
+    return hand_over(request.logits);
+  }
+  end_round();
+  const std::vector<int32_t> draft = make_draft(sequence.tokens(), cancelled);
+  if (!draft.empty()) return verify(request, draft, cancelled);
+  const auto start = Clock::now();
+  scheduler_.run({&request, 1}, cancelled);
+  stats_.plain_ms += ms_since(start);
+  ++stats_.plain_steps;
+  ++steps_without_draft_;
+}
+
+void Speculator::interrupt() {
+  if (round_) ++stats_.interrupted_rounds;
+  round_.reset();
+  stats_.waiting = 0;
+}
+
+void Speculator::end_round() {
+  if (!round_) return;
+  const auto [drafted, accepted] = *round_;
+  round_.reset();
+  stats_.waiting = 0;
+  ++(accepted == drafted ? stats_.full_rounds
+     : accepted > 0      ? stats_.partial_rounds
+                         : stats_.empty_rounds);
+  ++stats_.accepted_lengths[std::min(accepted, stats_.accepted_lengths.size() - 1)];
+  if (accepted < drafted) acceptance_ -= kLearningRate * acceptance_;
+  empty_rounds_in_a_row_ = accepted == 0 ? empty_rounds_in_a_row_ + 1 : 0;
+  if (options_.cooldown && empty_rounds_in_a_row_ >= kEmptyRoundsBeforeCooldown) {
+    ++stats_.cooldowns;
+    stats_.cooldown_remaining = kCooldownSteps;
+  }
+}
+
+DraftLimits Speculator::limits_after(size_t length) const {
+  // The last token of a text needs no logits, and LongRoPE's regime is that of the text alone.
+  const size_t short_context = scheduler_.limits().short_context;
+  const size_t end = std::min(max_length_ - 1, length <= short_context ? short_context : SIZE_MAX);
+  const size_t most = std::min<size_t>(options_.max_draft_tokens, end - std::min(end, length));
+  return {std::min<size_t>(options_.min_adaptive_k, most), most, cost_of_a_drafted_token(stats_)};
+}
+
+size_t Speculator::draft_model_length(const DraftLimits& limits) {
+  size_t length = 0;
+  for (float chance = acceptance_; length < limits.most && chance >= limits.chance; ++length) {
+    chance *= acceptance_;
+  }
+  // The first steps are plain, to show what a step costs.
+  if (stats_.plain_steps < 2) length = 0;
+  length = std::max(length, limits.least);
+  if (length > 0 || limits.most == 0 || steps_without_draft_ < kStepsBetweenProbes) return length;
+  ++stats_.probes;
+  return 1;
+}
+
+std::vector<int32_t> Speculator::make_draft(std::span<const int32_t> text,
+                                            const std::atomic<bool>& cancelled) {
+  if (stats_.cooldown_remaining > 0) {
+    --stats_.cooldown_remaining;
+    ++stats_.cooldown_steps;
+    return {};
+  }
+  const DraftLimits limits = limits_after(text.size());
+  if (lookup_) {
+    std::vector<int32_t> draft = lookup_->draft(text, limits);
+    stats_.lookup_proposed += draft.size();
+    stats_.lookup_chained += draft.size() - std::min(draft.size(), lookup_->tokens_ahead());
+    return draft;
+  }
+  const size_t length = draft_model_length(limits);
+  if (length == 0) return {};
+  // Reading the prompt is no part of what a drafted token costs.
+  if (stats_.draft_passes == 0) draft_model_->draft(text, 1, cancelled);
+  const auto start = Clock::now();
+  std::vector<int32_t> draft = draft_model_->draft(text, length, cancelled);
+  stats_.draft_ms += ms_since(start);
+  stats_.draft_passes += draft.size();
+  return draft;
+}
+
+void Speculator::verify(const Scheduler::Request& request, std::span<const int32_t> draft,
+                        const std::atomic<bool>& cancelled) {
+  const auto start = Clock::now();
+  const size_t size = (1 + draft.size()) * request.logits.size();
+  verified_.resize(std::max(verified_.size(), size));
+  Sequence& sequence = *request.sequence;
+  const size_t length = sequence.tokens().size();
+  const Scheduler::Request longer{&sequence, {verified_.data(), size}, request.extra_inputs};
+  sequence.append(draft);
+  try {
+    scheduler_.run({&longer, 1}, cancelled);
+    sequence.keep_as_guesses(draft.size());
+  } catch (...) {
+    sequence.truncate(length);
+    throw;
+  }
+  round_ = Round{draft.size()};
+  steps_without_draft_ = 0;
+  stats_.length_increases += stats_.rounds > 0 && draft.size() > stats_.latest_length;
+  stats_.length_decreases += draft.size() < stats_.latest_length;
+  ++stats_.rounds;
+  stats_.proposed += draft.size();
+  stats_.waiting = stats_.latest_length = draft.size();
+  stats_.verify_ms += ms_since(start);
+  hand_over(request.logits);
+}
+
+void Speculator::hand_over(std::span<float> logits) const {
+  const size_t row = round_ ? round_->accepted : 0;
+  std::copy_n(&verified_[row * logits.size()], logits.size(), logits.begin());
+}
+
+}  // namespace tokenmill
