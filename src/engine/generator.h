@@ -56,6 +56,8 @@ class Generator {
   void set_runtime_option(std::string_view key, std::string_view value);
   bool is_terminated() const { return batch_.terminated; }
 
+  // Of the first row's latest append, those whose KV came from the prefix cache.
+  size_t found_tokens() const { return batch_.rows()[0].context.found(); }
   SpeculationStats speculation_stats() const { return batch_.speculation_stats(); }
   const Model& model() const { return batch_.model(); }
 

@@ -49,8 +49,11 @@ void Scheduler::run(std::span<const Request> requests, const std::atomic<bool>& 
 void Scheduler::restore_prefix(const Request& request) {
   Sequence& sequence = *request.sequence;
   const size_t end = sequence.tokens_.size() - request.logits.size() / limits_.vocab_size;
-  if (end < sequence.cached_ + limits_.page_size) return;
-  sequence.cached_ = prefixes_.restore(sequence.prefix(end), sequence.pages_, sequence.cached_);
+  const size_t before = sequence.cached_;
+  if (end >= before + limits_.page_size) {
+    sequence.cached_ = prefixes_.restore(sequence.prefix(end), sequence.pages_, before);
+  }
+  sequence.found_ = sequence.cached_ - before;
   sequence.ever_cached_ = std::max(sequence.ever_cached_, sequence.cached_);
 }
 

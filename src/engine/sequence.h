@@ -29,6 +29,8 @@ class Sequence {
   ~Sequence() { truncate(0); }
 
   std::span<const int32_t> tokens() const { return tokens_; }
+  // How many of them the latest run found in the prefix cache.
+  size_t found() const { return found_; }
   void append(std::span<const int32_t> tokens);
   void truncate(size_t length) noexcept;
   // Drops the KV from a position on, or all of it if the runner cannot go on from there.
@@ -57,9 +59,10 @@ class Sequence {
 
   Scheduler* scheduler_;
   std::vector<int32_t> tokens_;
-  std::vector<Span> spans_;       // no adapters before the first
-  size_t cached_ = 0;             // leading tokens whose KV is in the pages
-  size_t ever_cached_ = 0;        // leading tokens that have run, though their KV may be gone
+  std::vector<Span> spans_;  // no adapters before the first
+  size_t cached_ = 0;        // leading tokens whose KV is in the pages
+  size_t ever_cached_ = 0;   // leading tokens that have run, though their KV may be gone
+  size_t found_ = 0;
   bool long_rotary_ = false;      // of that KV
   std::vector<int32_t> guesses_;  // that may follow the cached tokens, and have KV too
   HeldKv pages_;

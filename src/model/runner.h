@@ -85,6 +85,7 @@ struct RunnerLimits {
   // Whether a step may start before the end of what its pages hold. Recurrent state cannot go back,
   // so the engine then replays the sequence from position 0.
   bool can_truncate = true;
+  bool bit_exact = false;  // whether logits are the same in steps of any size and company
   size_t window = 0;  // the most positions that a windowed layer sees; 0 without windowed pages
   // LongRoPE turns every position of a longer sequence differently, so the engine replays one that
   // crosses this length, either way.

@@ -32,6 +32,8 @@ struct Given {
     field = static_cast<Enum>(choice(names));
   }
 
+  bool flag() const { return choice({"true", "false", "1", "0"}) % 2 == 0; }
+
   size_t count() const {
     uint32_t number = 0;
     const auto [end, error] = std::from_chars(value.data(), value.data() + value.size(), number);
@@ -62,9 +64,9 @@ constexpr Setting kSettings[] = {
     {"tokenmill.backend", "TOKENMILL_BACKEND",
      [](Settings& to, const Given& given) { given.read(to.backend, {"auto", "cpu", "ort"}); }},
     {"tokenmill.keep_eos", "TOKENMILL_KEEP_EOS",
-     [](Settings& to, const Given& given) {
-       to.keep_eos = given.choice({"true", "false", "1", "0"}) % 2 == 0;
-     }},
+     [](Settings& to, const Given& given) { to.keep_eos = given.flag(); }},
+    {"tokenmill.chat_prompt_lookup", "TOKENMILL_CHAT_PROMPT_LOOKUP",
+     [](Settings& to, const Given& given) { to.chat_prompt_lookup = given.flag(); }},
     {"tokenmill.prefix_cache_tokens", "TOKENMILL_PREFIX_CACHE_TOKENS",
      [](Settings& to, const Given& given) { to.prefix_cache_tokens = given.count(); }},
 };

@@ -18,8 +18,9 @@ struct Settings {
   CheckpointWeights weights = CheckpointWeights::kInt8;
   KvPrecision kv = KvPrecision::kAuto;  // fp16 for quantised weights, else fp32
   ActivationPrecision activations = ActivationPrecision::kAuto;  // as the weights' form allows
-  Backend backend = Backend::kAuto;           // our own if it takes the model, else ONNX Runtime
-  bool keep_eos = false;                      // whether a finished sequence ends with its EOS token
+  Backend backend = Backend::kAuto;  // our own if it takes the model, else ONNX Runtime
+  bool keep_eos = false;             // whether a finished sequence ends with its EOS token
+  bool chat_prompt_lookup = true;
   std::optional<size_t> prefix_cache_tokens;  // of KV that is kept with no generator using it
 };
 

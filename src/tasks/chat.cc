@@ -26,10 +26,17 @@ std::filesystem::path tokenizer_folder(const Config& config) {
 }
 
 // One sequence that may fill the context, whatever search the model's config asks for.
-std::shared_ptr<GeneratorParams> cache_params(const Config& config) {
+std::shared_ptr<GeneratorParams> cache_params(const Model& model) {
+  const Config& config = model.config();
   auto params = std::make_shared<GeneratorParams>();
   params->search.max_length = config.context_length;
   params->search.chunk_size = config.search.chunk_size;
+  params->speculative = config.speculative;
+  const bool has_drafter = config.speculative.ngram_size > 0 || model.draft() != nullptr;
+  if (!has_drafter && model.settings().chat_prompt_lookup && model.scheduler().limits().bit_exact) {
+    // With its new token, the longest draft fills two of the kernels' small tiles.
+    params->speculative = {.max_draft_tokens = 7, .ngram_size = 3};
+  }
   return params;
 }
 
@@ -75,7 +82,7 @@ struct Chat::Reply {
 Chat::Chat(const std::shared_ptr<const Model>& model, std::string_view options)
     : tokenizer_(std::make_shared<Tokenizer>(tokenizer_folder(model->config()) / "tokenizer.json")),
       template_(tokenizer_folder(model->config())),
-      generator_(model, cache_params(model->config())),
+      generator_(model, cache_params(*model)),
       options_(options) {
   options_with({});
 }
@@ -205,10 +212,11 @@ void Chat::run_prompt() {
   const auto reusable = std::span(tokens).first(tokens.size() - 1);
   const size_t cached =
       std::ranges::mismatch(reusable, generator_.sequence(0)).in1 - reusable.begin();
-  usage_.cached_tokens = cached;
+  const size_t reusable_count = reusable.size();
   tokens.insert(tokens.end(), reply_->tokens.begin(), reply_->tokens.end());
   generator_.rewind_to(cached);
   generator_.append_tokens(std::span(tokens).subspan(cached));
+  usage_.cached_tokens = std::min(cached + generator_.found_tokens(), reusable_count);
   reply_->prompt_has_run = true;
   pick_token();
   usage_.prompt_seconds += seconds_since(start);

@@ -2,15 +2,17 @@
 
 import re
 
+import onnxruntime_genai
 import pytest
 
+import tokenmill
 from support.genai import on_genai
 from support.python_probes import PROBES, members, outcomes
 
 # What needs a part of the C ABI that fails as "not supported yet".
 NOT_YET = re.compile(
     r"^(Audios|Images|MultiModal|Streaming|Mtp|Engine|Request|Turn|FinishReason)"
-    r"|guidance|speculative|hardware|package_ep|processor|provider_library"
+    r"|guidance|hardware|package_ep|processor|provider_library"
 )
 
 
@@ -24,3 +26,15 @@ def test_no_member_is_missing_that_the_library_supports():
     missing = on_genai(members, "onnxruntime_genai") - members("tokenmill")
     assert "Engine.run" in missing
     assert [name for name in missing if not NOT_YET.search(name)] == []
+
+
+def test_speculation_has_the_names_and_types_that_genais_module_reads(folder):
+    seen = []
+    for module in (onnxruntime_genai, tokenmill):
+        model = module.Model(str(folder))
+        params = module.GeneratorParams(model)
+        params.set_speculative_options(ngram_size=3, cooldown=True)
+        stats = module.Generator(model, params).get_speculative_stats()
+        typed = {name: (type(value), value) for name, value in stats.items()}
+        seen.append((params.get_speculative_options(), typed))
+    assert seen[1] == seen[0]

@@ -104,8 +104,19 @@ void bind_generator(nb::module_& module) {
       .def("set_bool", method<Params>(&OgaGeneratorParams::SetSearchOptionBool))
       .def("get_number", method<Params>(&OgaGeneratorParams::GetSearchNumber))
       .def("get_bool", method<Params>(&OgaGeneratorParams::GetSearchBool))
+      .def("set_speculative_number", method<Params>(&OgaGeneratorParams::SetSpeculativeNumber))
+      .def("set_speculative_bool", method<Params>(&OgaGeneratorParams::SetSpeculativeBool))
+      .def("get_speculative_number", method<Params>(&OgaGeneratorParams::GetSpeculativeNumber))
+      .def("get_speculative_bool", method<Params>(&OgaGeneratorParams::GetSpeculativeBool))
       .def("try_graph_capture",
            method<Params>(&OgaGeneratorParams::TryGraphCaptureWithMaxBatchSize));
+
+  nb::class_<Stats>(module, "SpeculativeStats")
+      .def("count", method<Stats>(&OgaSpeculativeStats::GetCount))
+      .def("number", method<Stats>(&OgaSpeculativeStats::GetNumber))
+      .def("flag", method<Stats>(&OgaSpeculativeStats::GetBool))
+      .def("rounds_of", method<Stats>(&OgaSpeculativeStats::GetAcceptanceLengthCount))
+      .def("histogram_size", method<Stats>(&OgaSpeculativeStats::GetAcceptanceLengthHistogramSize));
 
   class_with_inputs<Generator>(module, "Generator")
       .def("__init__",
@@ -125,6 +136,10 @@ void bind_generator(nb::module_& module) {
            })
       .def("get_logits",
            [](Generator& g) { return Tensor{g.run(std::mem_fn(&OgaGenerator::GetLogits))}; })
+      .def("get_speculative_stats",
+           [](Generator& g) {
+             return Stats{g.run(std::mem_fn(&OgaGenerator::GetSpeculativeStats))};
+           })
       .def("get_input",
            [](Generator& self, const char* name) {
              return compute_tensor(self, [&](auto& g) { return g.GetInput(name); });

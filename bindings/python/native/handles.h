@@ -35,6 +35,7 @@ struct Shared {
 using Model = Shared<OgaModel>;
 using Tokenizer = Shared<OgaTokenizer>;
 using Tensor = Shared<OgaTensor>;
+using Stats = Shared<OgaSpeculativeStats>;
 using NamedTensors = Shared<OgaNamedTensors>;
 
 using Array = nb::ndarray<nb::ro, nb::c_contig, nb::device::cpu>;

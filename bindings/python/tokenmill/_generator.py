@@ -1,6 +1,7 @@
 """The token loop and its options, in today's flow and in that of GenAI 0.5."""
 
 import numbers
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -8,6 +9,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from tokenmill import _core
 from tokenmill._model import Adapters, Model, expect
+from tokenmill._speculation import OPTION_BOOLS, OPTION_NUMBERS, Statistics, read_statistics
 from tokenmill._tensor import NamedTensors, Tokens, borrow, from_token_bytes, to_array, to_tokens
 from tokenmill._tokenizer import Tokenizer
 
@@ -30,6 +32,21 @@ _SEARCH_NUMBERS = (
 )
 
 
+def _set_options(
+    kind: str,
+    options: dict[str, bool | float],
+    set_number: Callable[[str, float], None],
+    set_bool: Callable[[str, bool], None],
+) -> None:
+    for name, value in options.items():
+        if isinstance(value, bool | np.bool_):
+            set_bool(name, bool(value))
+        elif isinstance(value, numbers.Real):
+            set_number(name, float(value))
+        else:
+            raise RuntimeError(f'the {kind} option "{name}" is {value!r}, not a number or bool')
+
+
 class GeneratorParams:
     """Search options, which start as the model's. A generator keeps reading them as it runs."""
 
@@ -43,19 +60,24 @@ class GeneratorParams:
         self._tokenizer: Tokenizer | None = None
 
     def set_search_options(self, **options: bool | float) -> None:
-        for name, value in options.items():
-            if isinstance(value, bool | np.bool_):
-                self._handle.set_bool(name, bool(value))
-            elif isinstance(value, numbers.Real):
-                self._handle.set_number(name, float(value))
-            else:
-                raise RuntimeError(f'the search option "{name}" is {value!r}, not a number or bool')
+        _set_options("search", options, self._handle.set_number, self._handle.set_bool)
 
     def get_search_options(self) -> dict[str, bool | float]:
         """All of them, with every number as a float."""
         options = {name: self._handle.get_number(name) for name in _SEARCH_NUMBERS}
         options |= {name: self._handle.get_bool(name) for name in _SEARCH_BOOLS}
         return dict(sorted(options.items()))
+
+    def set_speculative_options(self, **options: bool | float) -> None:
+        """Such as `ngram_size=3`, for the generators made from now on."""
+        handle = self._handle
+        _set_options(
+            "speculative", options, handle.set_speculative_number, handle.set_speculative_bool
+        )
+
+    def get_speculative_options(self) -> dict[str, bool | float]:
+        options = {name: self._handle.get_speculative_number(name) for name in OPTION_NUMBERS}
+        return options | {name: self._handle.get_speculative_bool(name) for name in OPTION_BOOLS}
 
     # The remaining members are those of GenAI 0.5.
 
@@ -220,6 +242,10 @@ class Generator:
     def set_active_adapter(self, adapters: Adapters, name: str, /) -> None:
         """Applies a loaded adapter from the model's next run on."""
         self._handle.set_active_adapter(expect(adapters, Adapters)._handle, name)
+
+    def get_speculative_stats(self) -> Statistics:
+        """The figures of speculation so far, which are all 0 without it."""
+        return read_statistics(self._handle.get_speculative_stats())
 
     def set_runtime_option(self, key: str, value: str, /) -> None:
         """`terminate_session` as "1", from any thread, makes calls fail until it is "0"."""

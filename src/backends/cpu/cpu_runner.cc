@@ -31,6 +31,7 @@ RunnerLimits limits_of(const Transformer& model, const KvCache& kv) {
                       .max_step_tokens = kMaxStepTokens,
                       .max_positions = max_positions(model),
                       .vocab_size = model.shape.vocab_size,
+                      .bit_exact = true,
                       .window = kv.window()};
   for (const Rotary& rotary : model.rotaries) {
     if (rotary.long_tables) limits.short_context = rotary.tables.cos->rows();

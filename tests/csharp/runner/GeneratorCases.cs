@@ -18,6 +18,28 @@ static class GeneratorCases
         Fails(generator.GenerateNextToken, "max_length");
     }
 
+    public static void SpeculationGivesTheSameTokens()
+    {
+        using GeneratorParams options = Params();
+        options.SetSpeculativeNumber(name: "ngram_size", value: 2);
+        options.SetSpeculativeBool(name: "cooldown", value: true);
+        Equal(options.GetSpeculativeNumber("ngram_size"), 2.0);
+        True(options.GetSpeculativeBool("cooldown"));
+        using var generator = new Generator(TinyModel, options);
+        generator.AppendTokens(Prompt);
+        while (!generator.IsDone())
+        {
+            generator.GenerateNextToken();
+        }
+        Same(generator.GetSequence(0), Continued);
+        using SpeculativeStats stats = generator.GetSpeculativeStats();
+        ulong lookups = stats.GetCount("ngram_lookup_hits") + stats.GetCount("ngram_lookup_misses");
+        Equal(lookups, (ulong)(Continued.Length - Prompt.Length - 1));
+        True(stats.GetNumber("target_baseline_ms_per_token") > 0);
+        Equal(stats.GetBool("formula_supported"), stats.GetCount("rounds") > 0);
+        Fails(() => stats.GetCount("laps"), "laps");
+    }
+
     public static void TheLoopAllocatesOnlyItsStrings()
     {
         using Generator generator = Prompted(maxLength: 300);

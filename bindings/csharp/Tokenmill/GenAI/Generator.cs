@@ -115,6 +115,10 @@ public class Generator : NativeObject
         Check(OgaSetActiveAdapter(Handle, adapters, adapterName));
     }
 
+    /// <summary>Gets a copy of the figures of speculation, which are all 0 without it.</summary>
+    public SpeculativeStats GetSpeculativeStats() =>
+        new(Checked(OgaGenerator_GetSpeculativeStats(Handle, out IntPtr made), made));
+
     /// <summary>
     /// Sets an option such as <c>terminate_session</c>, which any thread may set: "1" makes the running
     /// call and later ones throw, and "0" resumes.

@@ -27,6 +27,22 @@ public class GeneratorParams : NativeObject
     public bool GetSearchBool(string searchOption) =>
         Checked(OgaGeneratorParamsGetSearchBool(Handle, searchOption, out bool value), value);
 
+    /// <summary>Sets a number for speculation, such as <c>ngram_size</c>, for the generators made from now on.</summary>
+    public void SetSpeculativeNumber(string name, double value) =>
+        Check(OgaGeneratorParamsSetSpeculativeNumber(Handle, name, value));
+
+    /// <summary>Sets a switch for speculation, such as <c>cooldown</c>.</summary>
+    public void SetSpeculativeBool(string name, bool value) =>
+        Check(OgaGeneratorParamsSetSpeculativeBool(Handle, name, value));
+
+    /// <summary>Gets a number for speculation.</summary>
+    public double GetSpeculativeNumber(string name) =>
+        Checked(OgaGeneratorParamsGetSpeculativeNumber(Handle, name, out double value), value);
+
+    /// <summary>Gets a switch for speculation.</summary>
+    public bool GetSpeculativeBool(string name) =>
+        Checked(OgaGeneratorParamsGetSpeculativeBool(Handle, name, out bool value), value);
+
     /// <summary>Copies in a prompt of equal rows, as in GenAI 0.5. It sets the batch size.</summary>
     public void SetInputIDs(ReadOnlySpan<int> inputIDs, ulong sequenceLength, ulong batchSize) =>
         Check(OgaGeneratorParamsSetInputIDs(

@@ -165,6 +165,34 @@ internal static unsafe partial class Native
     [LibraryImport(Library, StringMarshallingCustomType = typeof(NativeText))]
     public static partial IntPtr OgaSetActiveAdapter(NativeHandle generator, Adapters adapters, string name);
 
+    // ---- Speculation ----
+
+    [LibraryImport(Library, StringMarshallingCustomType = typeof(NativeText))]
+    public static partial IntPtr OgaGeneratorParamsSetSpeculativeNumber(
+        NativeHandle parameters, string name, double value);
+    [LibraryImport(Library, StringMarshallingCustomType = typeof(NativeText))]
+    public static partial IntPtr OgaGeneratorParamsSetSpeculativeBool(
+        NativeHandle parameters, string name, [MarshalAs(UnmanagedType.U1)] bool value);
+    [LibraryImport(Library, StringMarshallingCustomType = typeof(NativeText))]
+    public static partial IntPtr OgaGeneratorParamsGetSpeculativeNumber(
+        NativeHandle parameters, string name, out double value);
+    [LibraryImport(Library, StringMarshallingCustomType = typeof(NativeText))]
+    public static partial IntPtr OgaGeneratorParamsGetSpeculativeBool(
+        NativeHandle parameters, string name, [MarshalAs(UnmanagedType.U1)] out bool value);
+    [LibraryImport(Library, StringMarshallingCustomType = typeof(NativeText))]
+    public static partial IntPtr OgaSpeculativeStatsGetCount(
+        SpeculativeStats stats, string name, out ulong value);
+    [LibraryImport(Library, StringMarshallingCustomType = typeof(NativeText))]
+    public static partial IntPtr OgaSpeculativeStatsGetNumber(
+        SpeculativeStats stats, string name, out double value);
+    [LibraryImport(Library, StringMarshallingCustomType = typeof(NativeText))]
+    public static partial IntPtr OgaSpeculativeStatsGetBool(
+        SpeculativeStats stats, string name, [MarshalAs(UnmanagedType.U1)] out bool value);
+    [LibraryImport(Library)]
+    public static partial IntPtr OgaGenerator_GetSpeculativeStats(NativeHandle generator, out IntPtr stats);
+    [LibraryImport(Library)]
+    public static partial void OgaDestroySpeculativeStats(IntPtr stats);
+
     // ---- Tokenizer ----
 
     [LibraryImport(Library)]
