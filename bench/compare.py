@@ -1,57 +1,20 @@
 """Measures Tokenmill beside ONNX Runtime GenAI: one int4 folder, one script, equal threads."""
 
 import argparse
-import contextlib
 import json
 import subprocess
-import time
-from collections.abc import Iterator
-from dataclasses import dataclass
-from pathlib import Path
-from typing import Protocol
 
-from harness import Figures, in_turns, processor, spread, started
-from support.fixtures import genai_folder, hub_checkpoint
+from languages import languages
+from models import MODELS
+from reuse import prefix, speculation
+from timing import Setup, print_rates, worker
+
+from harness import in_turns, processor, spread
 from support.paths import COMMAND
+from support.peft_adapters import peft_adapter
 from text import measure_text
 
 ENGINES = ("GenAI", "Tokenmill")
-WORKER = Path(__file__).with_name("worker.py")
-
-
-@dataclass
-class Setup:
-    folder: Path
-    threads: int
-    context: int
-    prompt: int
-    new: int
-    rounds: int
-
-
-class Measure(Protocol):
-    def __call__(self, prompt: int, new: int, seed: int, **options: float) -> Figures: ...
-
-
-@contextlib.contextmanager
-def worker(engine: str, setup: Setup) -> Iterator[Measure]:
-    """A process that holds the model. `options` are search options."""
-    with started(engine, WORKER, str(setup.folder), str(setup.threads)) as ask:
-
-        def measure(prompt: int, new: int, seed: int, **options: float) -> Figures:
-            time.sleep(0.5)  # until the other engine's threads have stopped spinning
-            return ask({"prompt": prompt, "new": new, "seed": seed, "options": options})
-
-        yield measure
-
-
-def print_rates(titles: tuple[str, str], phases: list[str], rounds: list[list[Figures]]) -> None:
-    print(f"\n| Tokens/s, median (range) of {len(rounds)} | {' | '.join(titles)} | Ratio |")
-    print("|---|---|---|---|")
-    for phase in phases:
-        cells = [spread((pair[side][phase] for pair in rounds), 1) for side in (0, 1)]
-        ratios = spread((second[phase] / first[phase] for first, second in rounds), 2)
-        print(f"| {phase} | {' | '.join(cells)} | {ratios} |")
 
 
 def speed(setup: Setup) -> None:
@@ -59,10 +22,24 @@ def speed(setup: Setup) -> None:
     with worker("GenAI", setup) as theirs, worker("Tokenmill", setup) as ours:
         rounds = in_turns(
             setup.rounds,
-            lambda seed: theirs(setup.prompt, setup.new, seed),
-            lambda seed: ours(setup.prompt, setup.new, seed),
+            lambda seed: theirs(**setup.random_tokens(seed)),
+            lambda seed: ours(**setup.random_tokens(seed)),
         )
     print_rates(ENGINES, ["prefill", "decode"], rounds)
+    peaks = " and ".join(f"{figures['peak_bytes'] / 1e9:.2f}" for figures in rounds[-1])
+    print(f"\nPeak resident memory: {peaks} GB")
+
+
+def adapter(setup: Setup) -> None:
+    print("Tokenmill alone; an fp32 PEFT adapter of rank 16 on every projection of every layer")
+    folder = str(peft_adapter(setup.model.checkpoint(), r=16))
+    with worker("Tokenmill", setup) as ours:
+        rounds = in_turns(
+            setup.rounds,
+            lambda seed: ours(**setup.random_tokens(seed)),
+            lambda seed: ours(**setup.random_tokens(seed), adapter=folder),
+        )
+    print_rates(("Without", "With"), ["prefill", "decode"], rounds)
 
 
 def batch(setup: Setup) -> None:
@@ -70,8 +47,8 @@ def batch(setup: Setup) -> None:
     with worker("Tokenmill", setup) as ours:
         rounds = in_turns(
             setup.rounds,
-            lambda seed: ours(setup.prompt, setup.new, seed),
-            lambda seed: ours(setup.prompt, setup.new, seed, batch_size=8),
+            lambda seed: ours(**setup.random_tokens(seed)),
+            lambda seed: ours(**setup.random_tokens(seed), options={"batch_size": 8}),
         )
     print_rates(("One row", "Eight rows"), ["decode"], rounds)
 
@@ -79,7 +56,9 @@ def batch(setup: Setup) -> None:
 def sampling(setup: Setup) -> None:
     options = {"do_sample": True, "top_k": 50, "top_p": 0.9}
     with worker("Tokenmill", setup) as ours:
-        rounds = in_turns(setup.rounds, lambda seed: ours(setup.prompt, setup.new, seed, **options))
+        rounds = in_turns(
+            setup.rounds, lambda seed: ours(**setup.random_tokens(seed), options=options)
+        )
     shares = (100 * run["pick_seconds"] * run["decode"] for (run,) in rounds)
     print(f"Sampling with top-k 50 and top-p 0.9 takes {spread(shares, 2)}% of a token's time")
 
@@ -93,16 +72,18 @@ def memory(setup: Setup) -> None:
         cells = []
         for engine in ENGINES:
             with worker(engine, setup) as measure:
-                figures = measure(prompt, 32, 0, max_length=max_length, num_beams=beams)
+                options = {"max_length": max_length, "num_beams": beams}
+                figures = measure(prompt=prompt, new=32, seed=0, options=options)
             cells.append(f"{figures['peak_bytes'] / 1e9:.2f} GB, {figures['seconds']:.2f} s")
         print(f"| {prompt} | {max_length} | {beams} | {' | '.join(cells)} |", flush=True)
 
 
 def main() -> None:
-    measurements = {function.__name__: function for function in (speed, batch, sampling, memory)}
+    functions = (speed, batch, sampling, memory, adapter, languages, prefix, speculation)
+    measurements = {function.__name__: function for function in functions}
     parser = argparse.ArgumentParser(prog="./dev bench", description=__doc__)
     parser.add_argument("what", nargs="?", default="speed", choices=[*measurements, "text"])
-    parser.add_argument("--model", default="360M", choices=["135M", "360M", "1.7B"])
+    parser.add_argument("--model", default="360M", choices=MODELS)
     parser.add_argument("--prompt", type=int, default=512, help="prompt tokens")
     parser.add_argument("--new", type=int, default=48, help="tokens to decode")
     parser.add_argument("--rounds", type=int, default=7)
@@ -112,13 +93,16 @@ def main() -> None:
         measure_text(given.rounds)
         return
 
-    folder = genai_folder(hub_checkpoint(f"HuggingFaceTB/SmolLM2-{given.model}-Instruct"), "int4")
+    model = MODELS[given.model]
+    folder = model.folder()
     report = json.loads(subprocess.check_output([COMMAND, "inspect", folder, "--json"]))
     threads = given.threads or report["threads"]
-    print(f"SmolLM2-{given.model}, int4; {processor()}; {threads} threads")
+    print(f"{model.title}, {' '.join(['int4', *model.export_options])}")
+    print(f"{processor()}; {threads} threads")
     print(f"Our backend: {report['backend']} {report.get('instruction_set', '')}", flush=True)
     context = report["context_length"]
-    measurements[given.what](Setup(folder, threads, context, given.prompt, given.new, given.rounds))
+    setup = Setup(model, folder, threads, context, given.prompt, given.new, given.rounds)
+    measurements[given.what](setup)
 
 
 if __name__ == "__main__":

@@ -6,7 +6,7 @@ import os
 import statistics
 import subprocess
 import sys
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 
 from support.paths import LIBRARY
@@ -15,12 +15,16 @@ Figures = dict[str, float]
 Ask = Callable[[object], Figures]
 
 
+def python(script: Path) -> tuple[str | Path, ...]:
+    return sys.executable, script
+
+
 @contextlib.contextmanager
-def started(engine: str, script: Path, *arguments: str) -> Iterator[Ask]:
-    """A script that answers lines of JSON. It loads our library if the engine is Tokenmill."""
+def started(engine: str, command: Sequence[str | Path]) -> Iterator[Ask]:
+    """A program that answers lines of JSON. It loads our library if the engine is Tokenmill."""
     ours = engine == "Tokenmill"
     with subprocess.Popen(
-        [sys.executable, str(script), *arguments],
+        command,
         stdin=subprocess.PIPE,
         stdout=subprocess.PIPE,
         env={**os.environ, "LD_LIBRARY_PATH": str(LIBRARY.parent) if ours else ""},

@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from pydoc_data.topics import topics
 
-from harness import Ask, Figures, in_turns, processor, spread, started
+from harness import Ask, Figures, in_turns, processor, python, spread, started
 from support.fixtures import cached
 from support.vocabularies import as_genai_wants, hub_tokenizer, phi3, qwen, saved
 
@@ -107,6 +107,8 @@ def measure_text(rounds: int) -> None:
     others = {"XLM-RoBERTa": hub_tokenizer("xlm_roberta"), "BERT": hub_tokenizer("bert")}
     print(f"{processor()}; one thread")
     with contextlib.ExitStack() as stack:
-        workers = [stack.enter_context(started(engine, WORKER, engine)) for engine in ENGINES]
+        workers = [
+            stack.enter_context(started(engine, [*python(WORKER), engine])) for engine in ENGINES
+        ]
         side_by_side(workers, folders, rounds)
         long_runs(workers[-1], folders | others)

@@ -4,13 +4,15 @@ Usage: worker.py FOLDER THREADS [tokenmill]. With the last word it uses our own 
 Each line of input is a JSON request, and gets a line of JSON back.
 """
 
+import functools
 import json
 import random
 import statistics
 import sys
 import time
+import zlib
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING or sys.argv[3:] == ["tokenmill"]:
     import tokenmill as og
@@ -36,12 +38,57 @@ def time_picks(model: og.Model, params: og.GeneratorParams, tokens: list[int]) -
     return statistics.fmean(times)
 
 
+def random_tokens(seed: int | str, count: int) -> list[int]:
+    return random.Random(seed).choices(range(100, 30000), k=count)
+
+
+@functools.cache
+def loaded(model: og.Model, adapter: str) -> og.Adapters:
+    adapters = og.Adapters(model)
+    adapters.load(adapter, adapter)
+    return adapters
+
+
+def reply(model: og.Model, message: str, new: int, options: dict[str, int]) -> dict[str, float]:
+    """A greedy reply of at most `new` tokens, with those speculative options."""
+    tokenizer = og.Tokenizer(model)
+    messages = json.dumps([{"role": "user", "content": message}])
+    prompt = tokenizer.encode(tokenizer.apply_chat_template(messages))
+    params = og.GeneratorParams(model)
+    params.set_search_options(max_length=len(prompt) + new, do_sample=False)
+    params.set_speculative_options(**options)
+    generator = og.Generator(model, params)
+    generator.append_tokens(prompt)
+    start = time.perf_counter()
+    while not generator.is_done():
+        generator.generate_next_token()
+    seconds = time.perf_counter() - start
+    count = generator.token_count() - len(prompt)
+    stats: dict[str, Any] = generator.get_speculative_stats()
+    return {
+        "decode": count / seconds,
+        "tokens": count,
+        "drafted": stats["draft_tokens_proposed"],
+        "accepted": stats["draft_tokens_accepted"],
+        "checksum": zlib.crc32(generator.get_sequence(0).tobytes()),
+    }
+
+
 def measure(
-    model: og.Model, prompt: int, new: int, seed: int, options: dict[str, float]
+    model: og.Model,
+    prompt: int,
+    new: int,
+    seed: int,
+    options: dict[str, float],
+    adapter: str = "",
+    shared: int = 0,
+    shared_seed: int = 0,
 ) -> dict[str, float]:
+    """On random tokens, of which the first `shared` have a seed of their own."""
     length = prompt + new + 1
     rows = int(options.get("batch_size", 1))
-    tokens = random.Random(seed).choices(range(100, 30000), k=rows * prompt)
+    tokens = random_tokens(f"shared {shared_seed}", shared)
+    tokens += random_tokens(seed, rows * prompt - shared)
     params = og.GeneratorParams(model)
     # min_length keeps the end-of-sequence token from cutting a run short.
     params.set_search_options(
@@ -49,6 +96,8 @@ def measure(
     )
     start = time.perf_counter()
     generator = og.Generator(model, params)
+    if adapter:
+        generator.set_active_adapter(loaded(model, adapter), adapter)
     created = time.perf_counter()
     generator.append_tokens(tokens)
     generator.generate_next_token()
@@ -73,7 +122,9 @@ def main() -> None:
     model = og.Model(config)
     print(json.dumps("libtokenmill" in Path("/proc/self/maps").read_text()), flush=True)
     for line in sys.stdin:
-        print(json.dumps(measure(model, **json.loads(line))), flush=True)
+        request = json.loads(line)
+        figures = reply(model, **request) if "message" in request else measure(model, **request)
+        print(json.dumps(figures), flush=True)
 
 
 if __name__ == "__main__":

@@ -9,6 +9,7 @@ import transformers
 from support import scoring
 from support.fixtures import genai_folder, hub_checkpoint, linked_copy
 from support.genai import on_genai
+from support.passage import PASSAGE
 
 POSITIONS = 200
 
@@ -20,7 +21,7 @@ def tokenizer():
 
 @pytest.fixture(scope="module")
 def tokens(tokenizer):
-    ids = tokenizer.encode(scoring.PASSAGE)
+    ids = tokenizer.encode(PASSAGE)
     assert len(ids) >= POSITIONS
     return ids[:POSITIONS]
 

@@ -1,0 +1,39 @@
+"""Generating through C# and Python, beside the command, which is a C++ program."""
+
+import json
+import os
+import subprocess
+
+from timing import WORKER, Setup, print_rates, worker
+
+from harness import Figures, in_turns, python
+from support.dotnet import DOTNET, sdk
+from support.paths import BUILD, COMMAND, ROOT
+
+
+def through_cpp(setup: Setup) -> Figures:
+    command = [str(COMMAND), "bench", "-m", str(setup.folder), "--json", "--repeats", "1"]
+    command += ["--prompt-tokens", str(setup.prompt), "--new-tokens", str(setup.new)]
+    command += ["--threads", str(setup.threads)]
+    report = json.loads(subprocess.run(command, capture_output=True, check=True).stdout)
+    return {phase: report[f"{phase}_tokens_per_second"] for phase in ("prefill", "decode")}
+
+
+def languages(setup: Setup) -> None:
+    built = BUILD / "bench"
+    with sdk() as dotnet:
+        dotnet("build", ROOT / "bench" / "csharp", "-c", "Release", "-o", built)
+    os.environ["PYTHONPATH"] = str(BUILD / "python")
+    with (
+        worker("Tokenmill", setup, [DOTNET, built / "Worker.dll"]) as csharp,
+        worker("Tokenmill", setup, python(WORKER), "tokenmill") as package,
+    ):
+        rounds = in_turns(
+            setup.rounds,
+            lambda _: through_cpp(setup),
+            lambda seed: csharp(**setup.random_tokens(seed)),
+            lambda seed: package(**setup.random_tokens(seed)),
+        )
+    for column, language in enumerate(("C#", "Python"), start=1):
+        pairs = [[figures[0], figures[column]] for figures in rounds]
+        print_rates(("C++", language), ["prefill", "decode"], pairs)

@@ -1,0 +1,55 @@
+"""What the prefix cache and prompt lookup save."""
+
+import inspect
+import statistics
+import textwrap
+from functools import partial
+
+from timing import Setup, worker
+
+from harness import Figures, in_turns, spread
+from support.passage import PASSAGE
+
+CHAT_OPTIONS = {"ngram_size": 3, "max_draft_tokens": 7}
+PROSE = PASSAGE.partition("\n")[0]
+MESSAGES = {
+    "Edit prose": "Correct the spelling, and change nothing else:\n\n"
+    + PROSE.replace("wheel", "weel").replace("stones", "stoens"),
+    "Edit code": "Rewrite this function with `data` renamed to `values`:\n\n"
+    + inspect.getsource(statistics.median),
+    "Summarise": "Summarise what this does:\n\n" + str(textwrap.dedent.__doc__),
+    "Explain": "Why is the sky blue?",
+    "Invent": "Write a short story about a lighthouse keeper.",
+    "Advise": "How should I get ready for a job interview?",
+}
+
+
+def prefix(setup: Setup) -> None:
+    shared, own = 2000, 20
+    with worker("Tokenmill", setup) as ours:
+        request = partial(ours, prompt=shared + own, new=1, shared=shared)
+        rounds = in_turns(
+            setup.rounds,
+            lambda seed: request(seed=2 * seed, shared_seed=seed),
+            lambda seed: request(seed=2 * seed + 1, shared_seed=seed),
+        )
+    gains = spread((later["prefill"] / first["prefill"] for first, later in rounds), 0)
+    print(f"Sharing {shared} of {shared + own} tokens, the first token comes {gains} times sooner")
+
+
+def speculation(setup: Setup) -> None:
+    print("\n| Task | Tokens | Drafted | Accepted | Decode with prompt lookup, over without |")
+    print("|---|---|---|---|---|")
+    with worker("Tokenmill", setup) as ours:
+
+        def reply(message: str, options: dict[str, int], _seed: int) -> Figures:
+            return ours(message=message, new=setup.new, options=options)
+
+        for task, message in MESSAGES.items():
+            runs = [partial(reply, message, options) for options in ({}, CHAT_OPTIONS)]
+            rounds = in_turns(setup.rounds, *runs)
+            if len({figures["checksum"] for pair in rounds for figures in pair}) > 1:
+                raise RuntimeError(f"speculation changed the text of: {task}")
+            counts = [f"{rounds[-1][1][name]:.0f}" for name in ("tokens", "drafted", "accepted")]
+            gain = spread((fast["decode"] / plain["decode"] for plain, fast in rounds), 2)
+            print(f"| {task} | {' | '.join(counts)} | {gain} |", flush=True)
