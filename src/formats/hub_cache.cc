@@ -91,12 +91,18 @@ fs::path find_model_folder(std::string_view folder_or_hub_name) {
   if (!fs::status_known(status)) fail("cannot read {}: {}", folder_or_hub_name, error.message());
 
   const std::optional<HubName> name = parse_hub_name(folder_or_hub_name);
-  if (!name) fail("the model folder \"{}\" does not exist", folder_or_hub_name);
-  if (const auto download = find_download(*name)) return *download;
+  const std::string missing =
+      formatted("the model folder \"{}\" does not exist", folder_or_hub_name);
+  if (!name) fail("{}", missing);
+  try {
+    if (const auto download = find_download(*name)) return *download;
+  } catch (const Error& failure) {
+    fail("{}, and as a hub name: {}", missing, failure.what());
+  }
   fail(
-      "the model folder \"{0}\" does not exist, and the Hugging Face cache {1} has no model of "
-      "that name; to download one, run `tokenmill pull {0}`",
-      folder_or_hub_name, hub_cache_folder().string());
+      "{}, and the Hugging Face cache {} has no model of that name; to download one, run "
+      "`tokenmill pull {}`",
+      missing, hub_cache_folder().string(), folder_or_hub_name);
 }
 
 }  // namespace tokenmill
