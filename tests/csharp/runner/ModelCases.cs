@@ -12,7 +12,7 @@ static class ModelCases
         Equal(
             string.Join(' ', theirs.Select(type => type.Name).Order(StringComparer.Ordinal)),
             "Adapters Config ElementType Generator GeneratorParams Model NamedTensors OgaHandle " +
-            "OnnxRuntimeGenAIException Result Sequences Tensor Tokenizer TokenizerStream Utils");
+            "OnnxRuntimeGenAIException Result Sequences SpeculativeStats Tensor Tokenizer TokenizerStream Utils");
     }
 
     public static void AModelNamesItsTypeAndDevice() =>
