@@ -36,10 +36,10 @@ def adapter(setup: Setup) -> None:
     with worker("Tokenmill", setup) as ours:
         rounds = in_turns(
             setup.rounds,
-            lambda seed: ours(**setup.random_tokens(seed)),
-            lambda seed: ours(**setup.random_tokens(seed), adapter=folder),
+            lambda seed: ours(job="with_adapter", adapter=folder, **setup.random_tokens(seed)),
         )
-    print_rates(("Without", "With"), ["prefill", "decode"], rounds)
+    for phase in ("prefill", "decode"):
+        print(f"Its {phase} runs at {spread((run[phase] for (run,) in rounds), 3)} of the speed")
 
 
 def batch(setup: Setup) -> None:

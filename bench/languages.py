@@ -31,7 +31,7 @@ def languages(setup: Setup) -> None:
         rounds = in_turns(
             setup.rounds,
             lambda _: through_cpp(setup),
-            lambda seed: csharp(**setup.random_tokens(seed)),
+            lambda seed: csharp(**setup.random_tokens(seed), options={}),
             lambda seed: package(**setup.random_tokens(seed)),
         )
     for column, language in enumerate(("C#", "Python"), start=1):

@@ -7,7 +7,7 @@ from functools import partial
 
 from timing import Setup, worker
 
-from harness import Figures, in_turns, spread
+from harness import in_turns, spread
 from support.passage import PASSAGE
 
 CHAT_OPTIONS = {"ngram_size": 3, "max_draft_tokens": 7}
@@ -41,15 +41,9 @@ def speculation(setup: Setup) -> None:
     print("\n| Task | Tokens | Drafted | Accepted | Decode with prompt lookup, over without |")
     print("|---|---|---|---|---|")
     with worker("Tokenmill", setup) as ours:
-
-        def reply(message: str, options: dict[str, int], _seed: int) -> Figures:
-            return ours(message=message, new=setup.new, options=options)
-
         for task, message in MESSAGES.items():
-            runs = [partial(reply, message, options) for options in ({}, CHAT_OPTIONS)]
-            rounds = in_turns(setup.rounds, *runs)
-            if len({figures["checksum"] for pair in rounds for figures in pair}) > 1:
-                raise RuntimeError(f"speculation changed the text of: {task}")
-            counts = [f"{rounds[-1][1][name]:.0f}" for name in ("tokens", "drafted", "accepted")]
-            gain = spread((fast["decode"] / plain["decode"] for plain, fast in rounds), 2)
+            request = {"job": "with_speculation", "message": message, "options": CHAT_OPTIONS}
+            runs = [ours(**request, new=setup.new) for _ in range(setup.rounds)]
+            counts = [f"{runs[-1][name]:.0f}" for name in ("tokens", "drafted", "accepted")]
+            gain = spread((run["gain"] for run in runs), 2)
             print(f"| {task} | {' | '.join(counts)} | {gain} |", flush=True)

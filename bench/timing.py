@@ -36,12 +36,12 @@ class Measure(Protocol):
 def worker(
     engine: str, setup: Setup, program: Sequence[str | Path] = python(WORKER), *more: str
 ) -> Iterator[Measure]:
-    """A process that holds the model. A request has the arguments of a function in worker.py."""
+    """A process that holds the model. A request has the arguments of a job in worker.py."""
     with started(engine, [*program, setup.folder, str(setup.threads), *more]) as ask:
 
         def measure(**request: object) -> Figures:
             time.sleep(0.3)  # until the other engine's threads have stopped spinning
-            return ask({"options": {}, **request})
+            return ask(request)
 
         yield measure
 

@@ -10,7 +10,7 @@ import random
 import statistics
 import sys
 import time
-import zlib
+from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -18,6 +18,8 @@ if TYPE_CHECKING or sys.argv[3:] == ["tokenmill"]:
     import tokenmill as og
 else:
     import onnxruntime_genai as og
+
+STEP_TOKENS = 256  # as many as our CPU backend runs at once
 
 
 def peak_bytes() -> int:
@@ -49,28 +51,55 @@ def loaded(model: og.Model, adapter: str) -> og.Adapters:
     return adapters
 
 
-def reply(model: og.Model, message: str, new: int, options: dict[str, int]) -> dict[str, float]:
-    """A greedy reply of at most `new` tokens, with those speculative options."""
+def side_by_side(plain: og.Generator, other: og.Generator, prompt: list[int]) -> dict[str, float]:
+    """The other's speed over the plain one's. They take turns call by call, so that both meet the
+    same load on the machine."""
+    seconds = {"prefill": [0.0, 0.0], "decode": [0.0, 0.0]}
+
+    def take_turns(phase: str, call: Callable[..., None], *arguments: list[int]) -> None:
+        for side, generator in enumerate((plain, other)):
+            start = time.perf_counter()
+            call(generator, *arguments)
+            seconds[phase][side] += time.perf_counter() - start
+
+    for first in range(0, len(prompt), STEP_TOKENS):
+        take_turns("prefill", og.Generator.append_tokens, prompt[first : first + STEP_TOKENS])
+    while not plain.is_done():
+        take_turns("decode", og.Generator.generate_next_token)
+    return {phase: pair[0] / pair[1] for phase, pair in seconds.items()}
+
+
+def greedy(model: og.Model, least: int, most: int, **speculative: int) -> og.Generator:
+    params = og.GeneratorParams(model)
+    params.set_search_options(min_length=least, max_length=most, do_sample=False)
+    params.set_speculative_options(**speculative)
+    return og.Generator(model, params)
+
+
+def with_adapter(
+    model: og.Model, adapter: str, prompt: int, new: int, seed: int
+) -> dict[str, float]:
+    plain, adapted = (greedy(model, prompt + new, prompt + new) for _ in range(2))
+    adapted.set_active_adapter(loaded(model, adapter), adapter)
+    return side_by_side(plain, adapted, random_tokens(seed, prompt))
+
+
+def with_speculation(
+    model: og.Model, message: str, new: int, options: dict[str, int]
+) -> dict[str, float]:
     tokenizer = og.Tokenizer(model)
     messages = json.dumps([{"role": "user", "content": message}])
-    prompt = tokenizer.encode(tokenizer.apply_chat_template(messages))
-    params = og.GeneratorParams(model)
-    params.set_search_options(max_length=len(prompt) + new, do_sample=False)
-    params.set_speculative_options(**options)
-    generator = og.Generator(model, params)
-    generator.append_tokens(prompt)
-    start = time.perf_counter()
-    while not generator.is_done():
-        generator.generate_next_token()
-    seconds = time.perf_counter() - start
-    count = generator.token_count() - len(prompt)
-    stats: dict[str, Any] = generator.get_speculative_stats()
+    prompt = tokenizer.encode(tokenizer.apply_chat_template(messages)).tolist()
+    plain, fast = (greedy(model, 0, len(prompt) + new, **chosen) for chosen in ({}, options))
+    gain = side_by_side(plain, fast, prompt)["decode"]
+    if fast.get_sequence(0).tolist() != plain.get_sequence(0).tolist():
+        raise RuntimeError("speculation changed the text")
+    stats: dict[str, Any] = fast.get_speculative_stats()
     return {
-        "decode": count / seconds,
-        "tokens": count,
+        "gain": gain,
+        "tokens": fast.token_count() - len(prompt),
         "drafted": stats["draft_tokens_proposed"],
         "accepted": stats["draft_tokens_accepted"],
-        "checksum": zlib.crc32(generator.get_sequence(0).tobytes()),
     }
 
 
@@ -79,12 +108,12 @@ def measure(
     prompt: int,
     new: int,
     seed: int,
-    options: dict[str, float],
-    adapter: str = "",
+    options: dict[str, float] | None = None,
     shared: int = 0,
     shared_seed: int = 0,
 ) -> dict[str, float]:
     """On random tokens, of which the first `shared` have a seed of their own."""
+    options = options or {}
     length = prompt + new + 1
     rows = int(options.get("batch_size", 1))
     tokens = random_tokens(f"shared {shared_seed}", shared)
@@ -96,8 +125,6 @@ def measure(
     )
     start = time.perf_counter()
     generator = og.Generator(model, params)
-    if adapter:
-        generator.set_active_adapter(loaded(model, adapter), adapter)
     created = time.perf_counter()
     generator.append_tokens(tokens)
     generator.generate_next_token()
@@ -115,6 +142,11 @@ def measure(
     }
 
 
+JOBS: dict[str, Callable[..., dict[str, float]]] = {
+    job.__name__: job for job in (measure, with_adapter, with_speculation)
+}
+
+
 def main() -> None:
     config = og.Config(sys.argv[1])
     options = {"intra_op_num_threads": int(sys.argv[2])}
@@ -123,7 +155,7 @@ def main() -> None:
     print(json.dumps("libtokenmill" in Path("/proc/self/maps").read_text()), flush=True)
     for line in sys.stdin:
         request = json.loads(line)
-        figures = reply(model, **request) if "message" in request else measure(model, **request)
+        figures = JOBS[request.pop("job", "measure")](model, **request)
         print(json.dumps(figures), flush=True)
 
 
