@@ -24,8 +24,8 @@ struct Product {
 // sums[token][output] += inputs[token] . weights[output], for one ribbon.
 struct RibbonProduct {
   const std::byte* weights;
-  FloatType type;  // fp32 or bf16
-  size_t width;    // of the inputs
+  bool int8;
+  size_t width;  // of the inputs
   size_t tokens;
   const float* inputs;
   size_t inputs_stride;

@@ -53,8 +53,9 @@ struct ActivationBlock {
   int32_t seed;
 };
 
-// The thin matrices of an adapter are cut into ribbons of this many outputs, each [input][output],
-// since padding a rank of 16 to a block would double their cost.
+// The thin matrices of an adapter are cut into ribbons of this many outputs, since padding a rank
+// of 16 to a block would double their cost. A ribbon is [output] float scales, and then
+// [input][output] values, which are floats or int8.
 inline constexpr size_t kRibbon = 16;
 
 // Positions in a KV page. For each layer and KV head it holds keys as [value][position], so that

@@ -1,6 +1,9 @@
 #include "backends/cpu/low_rank.h"
 
 #include <algorithm>
+#include <cmath>
+#include <cstring>
+#include <functional>
 
 #include "base/arithmetic.h"
 
@@ -10,57 +13,54 @@ namespace {
 // Whole tiles on every instruction set, whose inputs stay in L2 from one ribbon to the next.
 constexpr size_t kTaskTokens = 24;
 
-size_t padded_rank(const PackedUpdate& update) { return round_up(update.rank, kRibbon); }
+size_t padded_rank(const PackedUpdate& update) { return update.a.count * kRibbon; }
 
-// Writes each of the matrix's rows as the output `place(row)` of consecutive ribbons.
-template <class Place>
-std::vector<std::byte> to_ribbons(const Matrix& matrix, size_t ribbons, FloatType type,
-                                  const Place& place) {
-  const size_t inputs = matrix.columns();
-  std::vector<float> rows(matrix.rows() * inputs);
-  matrix.read_floats(0, matrix.rows(), rows.data());
-  std::vector<float> values(ribbons * inputs * kRibbon);
-  for (size_t row = 0; row < matrix.rows(); ++row) {
-    const size_t output = place(row);
-    const size_t first = output / kRibbon * inputs * kRibbon + output % kRibbon;
-    for (size_t input = 0; input < inputs; ++input) {
-      values[first + input * kRibbon] = rows[row * inputs + input];
+void write_output(std::span<const float> row, size_t output, Ribbons& ribbons) {
+  std::byte* ribbon = &ribbons.bytes[output / kRibbon * ribbons.ribbon_bytes()];
+  std::byte* values = ribbon + kRibbon * sizeof(float);
+  float greatest = 1e-30F;  // keeps a row of zeros finite
+  for (const float value : row) greatest = std::max(greatest, std::abs(value));
+  const float scale = ribbons.int8 ? greatest / 127 : 1;
+  std::memcpy(ribbon + output % kRibbon * sizeof(float), &scale, sizeof scale);
+  for (size_t input = 0; input < row.size(); ++input) {
+    const size_t index = input * kRibbon + output % kRibbon;
+    if (ribbons.int8) {
+      values[index] = static_cast<std::byte>(std::lrint(row[input] / scale));
+    } else {
+      std::memcpy(values + index * sizeof(float), &row[input], sizeof(float));
     }
   }
-  std::vector<std::byte> bytes(values.size() * size_of(type));
-  narrow(type, values.data(), values.size(), bytes.data());
-  return bytes;
+}
+
+// Each of the matrix's rows becomes the output `place(row)`, which rises with the row.
+template <class Place>
+Ribbons to_ribbons(const Matrix& matrix, bool int8, const Place& place) {
+  const size_t outputs = matrix.rows() == 0 ? 0 : place(matrix.rows() - 1) + 1;
+  Ribbons ribbons{int8, matrix.columns(), ceil_div(outputs, kRibbon), {}};
+  ribbons.bytes.resize(ribbons.count * ribbons.ribbon_bytes());
+  std::vector<float> values(matrix.rows() * matrix.columns());
+  matrix.read_floats(0, matrix.rows(), values.data());
+  for (size_t row = 0; row < matrix.rows(); ++row) {
+    write_output(std::span(values).subspan(row * matrix.columns(), matrix.columns()), place(row),
+                 ribbons);
+  }
+  return ribbons;
 }
 
 }  // namespace
 
 void PackedAdapter::add(const LowRank& update, const PackedLinear& target) {
   const Site& site = update.site;
-  // In fp32 a rank of 16 would add a sixth to the bytes of a small int4 model. Rounding to bf16
-  // loses less than rounding the activations does.
-  const FloatType type = target.int8_activations ? FloatType::kBFloat16 : FloatType::kFloat32;
-  const size_t rank = update.a->rows();
-  const auto packed_output = [&](size_t row) { return target.place_of(site.first_output + row); };
-
-  std::map<size_t, size_t> stored;  // from the projection's ribbons to ours
-  for (size_t row = 0; row < site.outputs; ++row) stored.emplace(packed_output(row) / kRibbon, 0);
-  for (size_t count = 0; auto& [ribbon, ours] : stored) ours = count++;
-  PackedUpdate packed{
-      .site = site,
-      .type = type,
-      .inputs = update.a->columns(),
-      .rank = rank,
-      .a = to_ribbons(*update.a, ceil_div(rank, kRibbon), type, [](size_t row) { return row; }),
-      .b = to_ribbons(*update.b, stored.size(), type,
-                      [&](size_t row) {
-                        const size_t output = packed_output(row);
-                        return stored[output / kRibbon] * kRibbon + output % kRibbon;
-                      }),
-      .b_ribbons = std::vector<const std::byte*>(target.strips * kBlock / kRibbon)};
-  for (const auto& [ribbon, ours] : stored) {
-    packed.b_ribbons[ribbon] = packed.b.data() + ours * rank * kRibbon * size_of(type);
-  }
-  updates_[{site.layer, site.role}].push_back(std::move(packed));
+  // In fp32 a rank of 16 would add a fifth to the bytes of a small int4 model, and so to the time
+  // of its decode. Where activations are rounded to int8, the same for the update loses as little.
+  const bool int8 = target.int8_activations;
+  const size_t first_ribbon = target.padded_row(site.first_output) / kRibbon;
+  const auto place_in_b = [&](size_t row) {
+    return target.padded_row(site.first_output + row) - first_ribbon * kRibbon;
+  };
+  updates_[{site.layer, site.role}].push_back({site, to_ribbons(*update.a, int8, std::identity()),
+                                               to_ribbons(*update.b, int8, place_in_b),
+                                               first_ribbon});
 }
 
 std::span<const PackedUpdate> PackedAdapter::updates_of(const PackedLinear& linear) const {
@@ -69,6 +69,7 @@ std::span<const PackedUpdate> PackedAdapter::updates_of(const PackedLinear& line
 }
 
 void ActiveUpdates::select(const PackedLinear& linear, std::span<const TokenRun> runs) {
+  linear_ = &linear;
   uses_.clear();
   size_t reduced = 0;
   const auto updates_of = [&](const AdapterPtr& adapter) {
@@ -80,7 +81,7 @@ void ActiveUpdates::select(const PackedLinear& linear, std::span<const TokenRun>
         const auto replaces = [&](const AdapterPtr& adapter) {
           return std::ranges::count(updates_of(adapter), update.site, &PackedUpdate::site) > 0;
         };
-        if (update.rank == 0 || std::ranges::any_of(later, replaces)) continue;
+        if (update.a.count == 0 || std::ranges::any_of(later, replaces)) continue;
         uses_.push_back({&update, run.first_row, run.count, reduced});
         reduced += run.count * padded_rank(update);
       }
@@ -99,7 +100,7 @@ void ActiveUpdates::reduce(Team& team, const Rows& x) {
   tasks_.clear();
   for (size_t use = 0; use < uses_.size(); ++use) {
     for (size_t token = 0; token < uses_[use].tokens; token += kTaskTokens) {
-      for (size_t ribbon = 0; ribbon * kRibbon < uses_[use].update->rank; ++ribbon) {
+      for (size_t ribbon = 0; ribbon < uses_[use].update->a.count; ++ribbon) {
         tasks_.push_back({use, ribbon, token});
       }
     }
@@ -109,9 +110,9 @@ void ActiveUpdates::reduce(Team& team, const Rows& x) {
     const Use& use = uses_[use_index];
     const PackedUpdate& update = *use.update;
     kernels_.add_ribbon(
-        {.weights = &update.a[ribbon * update.inputs * kRibbon * size_of(update.type)],
-         .type = update.type,
-         .width = update.inputs,
+        {.weights = update.a[ribbon],
+         .int8 = update.a.int8,
+         .width = update.a.inputs,
          .tokens = std::min(kTaskTokens, use.tokens - token),
          .inputs = x[use.first_token + token],
          .inputs_stride = x.stride(),
@@ -128,12 +129,14 @@ void ActiveUpdates::add_to(float* sums, size_t first_strip, size_t strips, size_
     const size_t first = std::max(first_token, use.first_token);
     const size_t end = std::min(first_token + tokens, use.first_token + use.tokens);
     for (size_t output = 0; first < end && output < outputs; output += kRibbon) {
-      const std::byte* ribbon = update.b_ribbons[(first_strip * kBlock + output) / kRibbon];
-      if (ribbon == nullptr) continue;
+      const size_t row =
+          linear_->padded_row_of_strip(first_strip + output / kBlock) + output % kBlock;
+      const size_t ribbon = row / kRibbon - update.first_ribbon;  // wraps round before the site
+      if (ribbon >= update.b.count) continue;
       kernels_.add_ribbon(
-          {.weights = ribbon,
-           .type = update.type,
-           .width = update.rank,
+          {.weights = update.b[ribbon],
+           .int8 = update.b.int8,
+           .width = update.b.inputs,
            .tokens = end - first,
            .inputs = &reduced_[use.first_reduced + (first - use.first_token) * padded_rank(update)],
            .inputs_stride = padded_rank(update),

@@ -14,15 +14,24 @@
 
 namespace tokenmill::cpu {
 
-// A LowRank as ribbons, which are [input][kRibbon outputs].
+// A matrix in the layout that kRibbon describes.
+struct Ribbons {
+  bool int8;
+  size_t inputs;
+  size_t count;
+  std::vector<std::byte> bytes;
+
+  size_t ribbon_bytes() const {
+    return kRibbon * (sizeof(float) + inputs * (int8 ? 1 : sizeof(float)));
+  }
+  const std::byte* operator[](size_t ribbon) const { return &bytes[ribbon * ribbon_bytes()]; }
+};
+
 struct PackedUpdate {
   Site site;
-  FloatType type;
-  size_t inputs;
-  size_t rank;
-  std::vector<std::byte> a;  // a ribbon for each kRibbon of the rank
-  std::vector<std::byte> b;  // a ribbon for each of the projection's that the site touches
-  std::vector<const std::byte*> b_ribbons;  // by the projection's ribbon; null outside the site
+  Ribbons a;
+  Ribbons b;
+  size_t first_ribbon;  // b's, among the projection's padded rows
 };
 
 class PackedAdapter final : public LoadedAdapter {
@@ -71,6 +80,7 @@ class ActiveUpdates {
 
   const Kernels& kernels_;
   const OwnUpdates& own_;
+  const PackedLinear* linear_ = nullptr;
   std::vector<Use> uses_;
   std::vector<Task> tasks_;
   std::vector<float> reduced_;

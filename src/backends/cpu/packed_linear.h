@@ -29,11 +29,12 @@ struct PackedLinear {
   size_t layer = 0;         // with the role, how adapters name it
   LinearRole role = LinearRole::kHead;
 
-  // Where a row of the source lies among the strips' outputs.
-  size_t place_of(size_t row) const {
-    if (order == StripOrder::kPlain) return row;
-    const size_t output = row % outputs;
-    return (output / kBlock * 2 + row / outputs) * kBlock + output % kBlock;
+  // Where a row of the source and a strip start, if each half were padded to whole strips.
+  size_t padded_row(size_t row) const {
+    return row / outputs * strips / 2 * kBlock + row % outputs;
+  }
+  size_t padded_row_of_strip(size_t strip) const {
+    return (order == StripOrder::kGated ? strip % 2 * strips / 2 + strip / 2 : strip) * kBlock;
   }
 
   size_t bytes() const {

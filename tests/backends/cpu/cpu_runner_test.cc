@@ -175,6 +175,13 @@ TEST_P(ForwardPass, AppliesTheLatestUpdateOfEachSite) {
             5e-6);
 }
 
+TEST_P(ForwardPass, RoundsUpdatesNoWorseThanActivations) {
+  Transformer model = random_transformer(kShape, kInt4, kLength, 4);
+  model.low_ranks = random_adapter(1).updates;
+  static const reference::Vector expected = reference::forward(model, random_tokens(0));
+  EXPECT_LT(reference::relative_error(run(model, {&kernels(), 2}, {kLength}), expected), 5e-2);
+}
+
 TEST_P(ForwardPass, HasTheSameBitsForAnyChunksThreadsAndBatch) {
   const Company adapted{{random_adapter(1)}, {random_adapter(2)}};
   const std::pair<Transformer, Company> cases[] = {

@@ -152,6 +152,9 @@ void multiply(const Product<float>& product) {
   }
 }
 
+// A ribbon is one stream, so it is asked for as far ahead as all of a panel's together.
+constexpr size_t kRibbonPrefetchBytes = kStreams * kPrefetchBytes;
+
 template <size_t Tokens, class T>
 [[gnu::noinline]] void add_ribbon_tile(const RibbonProduct& product, size_t first_token) {
   const float* rows[Tokens];
@@ -159,15 +162,24 @@ template <size_t Tokens, class T>
   for (size_t token = 0; token < Tokens; ++token) {
     rows[token] = product.inputs + (first_token + token) * product.inputs_stride;
   }
-  float* const sums = product.sums + first_token * product.sums_stride;
-  FloatTile<Tokens, kRibbon / kLanes> tile;
-  tile.read(sums, product.sums_stride);
-  const T* weights = reinterpret_cast<const T*>(product.weights);
+  constexpr size_t kVectors = kRibbon / kLanes;
+  FloatTile<Tokens, kVectors> tile;
+  const T* weights = reinterpret_cast<const T*>(product.weights + kRibbon * sizeof(float));
+  if constexpr (Tokens == 1) __builtin_prefetch(product.weights + kRibbonPrefetchBytes);
   for (size_t input = 0; input < product.width; ++input, weights += kRibbon) {
-    if constexpr (Tokens == 1) __builtin_prefetch(weights + 4 * kPrefetchBytes / sizeof(T));
-    tile.add(rows, input, [&](size_t vector) { return load_floats<T>(weights + vector * kLanes); });
+    if constexpr (Tokens == 1) __builtin_prefetch(weights + kRibbonPrefetchBytes / sizeof(T));
+    tile.add(rows, input, [&](size_t vector) {
+      const T* values = weights + vector * kLanes;
+      return sizeof(T) == 1 ? to_floats(load_int8(values)) : load<Floats>(values);
+    });
   }
-  tile.write(sums, product.sums_stride);
+  TOKENMILL_UNROLL
+  for (size_t i = 0; i < Tokens * kVectors; ++i) {
+    const size_t output = i % kVectors * kLanes;
+    float* sum = product.sums + (first_token + i / kVectors) * product.sums_stride + output;
+    const auto scales = load<Floats>(product.weights + output * sizeof(float));
+    store(sum, multiply_add(tile.sums[i / kVectors][i % kVectors], scales, load<Floats>(sum)));
+  }
 }
 
 }  // namespace
@@ -184,8 +196,8 @@ void multiply_floats(const Product<float>& product) {
 void add_ribbon(const RibbonProduct& product) {
   for (size_t token = 0; token < product.tokens; token += kTileTokens) {
     with_constant<kTileTokens>(product.tokens - token, [&](auto tokens) {
-      product.type == FloatType::kBFloat16 ? add_ribbon_tile<tokens, BFloat16>(product, token)
-                                           : add_ribbon_tile<tokens, float>(product, token);
+      product.int8 ? add_ribbon_tile<tokens, int8_t>(product, token)
+                   : add_ribbon_tile<tokens, float>(product, token);
     });
   }
 }
