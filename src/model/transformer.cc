@@ -174,6 +174,7 @@ void validate(const LowRank& update, const Shape& shape, size_t layers) {
   const std::string name = "the update of " + name_of(site.layer, site.role);
   const auto [outputs, inputs] = size_of(site.role, shape);
   if (site.layer >= layers) fail("{} is for a model with more than {} layers", name, layers);
+  if (site.outputs == 0) fail("{} has no outputs", name);
   if (site.first_output > outputs || site.outputs > outputs - site.first_output) {
     fail("{} reaches past its {} outputs", name, outputs);
   }

@@ -63,12 +63,8 @@ class CpuRunner final : public Runner {
   }
 
   AdapterPtr load_adapter(const Adapter& adapter) const override {
-    const auto packed = std::make_shared<PackedAdapter>();
-    for (const LowRank& update : adapter.updates) {
-      validate(update, shape_, weights_.layers.size());
-      weights_.pack_update(update, *packed);
-    }
-    return packed;
+    for (const LowRank& update : adapter.updates) validate(update, shape_, weights_.layers.size());
+    return std::make_shared<PackedAdapter>(weights_.pack_adapter(adapter.updates));
   }
 
   // The forward pass.

@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <cmath>
 #include <cstring>
-#include <functional>
 
 #include "base/arithmetic.h"
 
@@ -15,8 +14,8 @@ constexpr size_t kTaskTokens = 24;
 
 size_t padded_rank(const PackedUpdate& update) { return update.a.count * kRibbon; }
 
-void write_output(std::span<const float> row, size_t output, Ribbons& ribbons) {
-  std::byte* ribbon = &ribbons.bytes[output / kRibbon * ribbons.ribbon_bytes()];
+void write_output(std::span<const float> row, size_t output, const Ribbons& ribbons) {
+  std::byte* ribbon = ribbons[output / kRibbon];
   std::byte* values = ribbon + kRibbon * sizeof(float);
   float greatest = 1e-30F;  // keeps a row of zeros finite
   for (const float value : row) greatest = std::max(greatest, std::abs(value));
@@ -32,35 +31,56 @@ void write_output(std::span<const float> row, size_t output, Ribbons& ribbons) {
   }
 }
 
-// Each of the matrix's rows becomes the output `place(row)`, which rises with the row.
+// Each of the matrix's rows becomes the output `place(row)`.
 template <class Place>
-Ribbons to_ribbons(const Matrix& matrix, bool int8, const Place& place) {
-  const size_t outputs = matrix.rows() == 0 ? 0 : place(matrix.rows() - 1) + 1;
-  Ribbons ribbons{int8, matrix.columns(), ceil_div(outputs, kRibbon), {}};
-  ribbons.bytes.resize(ribbons.count * ribbons.ribbon_bytes());
-  std::vector<float> values(matrix.rows() * matrix.columns());
+void write(const Matrix& matrix, const Place& place, const Ribbons& ribbons) {
+  const size_t inputs = matrix.columns();
+  std::vector<float> values(matrix.rows() * inputs);
   matrix.read_floats(0, matrix.rows(), values.data());
   for (size_t row = 0; row < matrix.rows(); ++row) {
-    write_output(std::span(values).subspan(row * matrix.columns(), matrix.columns()), place(row),
-                 ribbons);
+    write_output(std::span(values).subspan(row * inputs, inputs), place(row), ribbons);
   }
-  return ribbons;
 }
 
-}  // namespace
-
-void PackedAdapter::add(const LowRank& update, const PackedLinear& target) {
+PackedUpdate lay_out(const LowRank& update, const PackedLinear& target) {
   const Site& site = update.site;
   // In fp32 a rank of 16 would add a fifth to the bytes of a small int4 model, and so to the time
   // of its decode. Where activations are rounded to int8, the same for the update loses as little.
   const bool int8 = target.int8_activations;
-  const size_t first_ribbon = target.padded_row(site.first_output) / kRibbon;
-  const auto place_in_b = [&](size_t row) {
-    return target.padded_row(site.first_output + row) - first_ribbon * kRibbon;
-  };
-  updates_[{site.layer, site.role}].push_back({site, to_ribbons(*update.a, int8, std::identity()),
-                                               to_ribbons(*update.b, int8, place_in_b),
-                                               first_ribbon});
+  const size_t rank = update.a->rows();
+  const size_t first = target.padded_row(site.first_output) / kRibbon;
+  const size_t last = target.padded_row(site.first_output + site.outputs - 1) / kRibbon;
+  return {site,
+          {int8, update.a->columns(), ceil_div(rank, kRibbon)},
+          {int8, rank, last - first + 1},
+          first};
+}
+
+}  // namespace
+
+PackedAdapter::PackedAdapter(std::span<const LowRank> updates, const FindTarget& find_target) {
+  size_t bytes = 0;
+  for (const LowRank& update : updates) {
+    const PackedUpdate packed = lay_out(update, find_target(update.site));
+    for (const Ribbons& ribbons : {packed.a, packed.b})
+      bytes += ribbons.count * ribbons.ribbon_bytes();
+  }
+  // Huge pages spare TLB misses, which cost a small model some 3% of its decode.
+  memory_ = VirtualMemory(bytes, VirtualMemory::Pages::kHuge);
+  std::byte* next = memory_.data();
+  for (const LowRank& update : updates) {
+    const Site& site = update.site;
+    const PackedLinear& target = find_target(site);
+    PackedUpdate& packed = updates_[{site.layer, site.role}].emplace_back(lay_out(update, target));
+    packed.a.bytes = next;
+    packed.b.bytes = packed.a[packed.a.count];
+    next = packed.b[packed.b.count];
+    const auto place_in_b = [&](size_t row) {
+      return target.padded_row(site.first_output + row) - packed.first_ribbon * kRibbon;
+    };
+    write(*update.a, std::identity(), packed.a);
+    write(*update.b, place_in_b, packed.b);
+  }
 }
 
 std::span<const PackedUpdate> PackedAdapter::updates_of(const PackedLinear& linear) const {

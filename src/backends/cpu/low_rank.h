@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstddef>
+#include <functional>
 #include <map>
 #include <span>
 #include <utility>
@@ -10,6 +11,7 @@
 #include "backends/cpu/packed_linear.h"
 #include "backends/cpu/rows.h"
 #include "backends/cpu/token_run.h"
+#include "base/os/virtual_memory.h"
 #include "base/team.h"
 
 namespace tokenmill::cpu {
@@ -19,12 +21,12 @@ struct Ribbons {
   bool int8;
   size_t inputs;
   size_t count;
-  std::vector<std::byte> bytes;
+  std::byte* bytes = nullptr;
 
   size_t ribbon_bytes() const {
     return kRibbon * (sizeof(float) + inputs * (int8 ? 1 : sizeof(float)));
   }
-  const std::byte* operator[](size_t ribbon) const { return &bytes[ribbon * ribbon_bytes()]; }
+  std::byte* operator[](size_t ribbon) const { return bytes + ribbon * ribbon_bytes(); }
 };
 
 struct PackedUpdate {
@@ -36,10 +38,16 @@ struct PackedUpdate {
 
 class PackedAdapter final : public LoadedAdapter {
  public:
-  void add(const LowRank& update, const PackedLinear& target);
+  using FindTarget = std::function<const PackedLinear&(const Site&)>;
+
+  PackedAdapter() = default;
+  // The updates must be valid.
+  PackedAdapter(std::span<const LowRank> updates, const FindTarget& find_target);
+
   std::span<const PackedUpdate> updates_of(const PackedLinear& linear) const;
 
  private:
+  VirtualMemory memory_;
   std::map<std::pair<size_t, LinearRole>, std::vector<PackedUpdate>> updates_;
 };
 

@@ -70,19 +70,31 @@ Weights::Weights(const Transformer& model, const Options& options)
                                    padded(layer.feed_forward_output_norm)},
                           .beside_attention = !layer.feed_forward_norm}});
   }
-  for (const LowRank& update : model.low_ranks) pack_update(update, own_updates.fixed);
+  std::vector<LowRank> fallbacks;
   for (const AdapterSlot& slot : model.adapter_slots) {
-    if (slot.fallback) pack_update(*slot.fallback, own_updates.fallbacks);
+    if (slot.fallback) fallbacks.push_back(*slot.fallback);
   }
+  own_updates = {pack_adapter(model.low_ranks), pack_adapter(fallbacks)};
 }
 
-void Weights::pack_update(const LowRank& update, PackedAdapter& adapter) const {
-  const PackedLayer& layer = layers[update.site.layer];
-  for (const PackedLinear* linear :
-       {&layer.qkv, &layer.attention_output.linear, &layer.feed_forward.gate_up,
-        &layer.feed_forward.down.linear, &head}) {
-    if (linear->role == update.site.role) adapter.add(update, *linear);
-  }
+PackedAdapter Weights::pack_adapter(std::span<const LowRank> updates) const {
+  const auto find_target = [this](const Site& site) -> const PackedLinear& {
+    const PackedLayer& layer = layers[site.layer];
+    switch (site.role) {
+      case LinearRole::kQkv:
+        return layer.qkv;
+      case LinearRole::kAttentionOutput:
+        return layer.attention_output.linear;
+      case LinearRole::kGateUp:
+        return layer.feed_forward.gate_up;
+      case LinearRole::kDown:
+        return layer.feed_forward.down.linear;
+      case LinearRole::kHead:
+        break;
+    }
+    return head;
+  };
+  return {updates, find_target};
 }
 
 size_t packed_bytes(const Transformer& model, const Options& options) {

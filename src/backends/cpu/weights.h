@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <optional>
+#include <span>
 #include <vector>
 
 #include "backends/cpu/low_rank.h"
@@ -51,8 +52,8 @@ struct PackedLayer {
 struct Weights {
   Weights(const Transformer& model, const Options& options);
 
-  // Adds a valid update to an adapter, in the form that suits its projection.
-  void pack_update(const LowRank& update, PackedAdapter& adapter) const;
+  // The updates must be valid.
+  PackedAdapter pack_adapter(std::span<const LowRank> updates) const;
 
   VirtualMemory memory;
   std::vector<PackedLayer> layers;

@@ -156,7 +156,8 @@ void multiply(const Product<float>& product) {
 constexpr size_t kRibbonPrefetchBytes = kStreams * kPrefetchBytes;
 
 template <size_t Tokens, class T>
-[[gnu::noinline]] void add_ribbon_tile(const RibbonProduct& product, size_t first_token) {
+[[gnu::noinline, gnu::flatten]] void add_ribbon_tile(const RibbonProduct& product,
+                                                     size_t first_token) {
   const float* rows[Tokens];
   TOKENMILL_UNROLL
   for (size_t token = 0; token < Tokens; ++token) {
@@ -165,14 +166,24 @@ template <size_t Tokens, class T>
   constexpr size_t kVectors = kRibbon / kLanes;
   FloatTile<Tokens, kVectors> tile;
   const T* weights = reinterpret_cast<const T*>(product.weights + kRibbon * sizeof(float));
-  if constexpr (Tokens == 1) __builtin_prefetch(product.weights + kRibbonPrefetchBytes);
-  for (size_t input = 0; input < product.width; ++input, weights += kRibbon) {
-    if constexpr (Tokens == 1) __builtin_prefetch(weights + kRibbonPrefetchBytes / sizeof(T));
+  const auto add_input = [&](size_t input) {
     tile.add(rows, input, [&](size_t vector) {
-      const T* values = weights + vector * kLanes;
+      const T* values = weights + input * kRibbon + vector * kLanes;
       return sizeof(T) == 1 ? to_floats(load_int8(values)) : load<Floats>(values);
     });
+  };
+  // A line of the cache at a time, since for one token the loop's own steps would cost as much.
+  constexpr size_t kLineInputs = 64 / (kRibbon * sizeof(T));
+  size_t input = 0;
+  if constexpr (Tokens == 1) {
+    __builtin_prefetch(product.weights + kRibbonPrefetchBytes);
+    for (; input + kLineInputs <= product.width; input += kLineInputs) {
+      __builtin_prefetch(weights + input * kRibbon + kRibbonPrefetchBytes / sizeof(T));
+      TOKENMILL_UNROLL
+      for (size_t i = 0; i < kLineInputs; ++i) add_input(input + i);
+    }
   }
+  for (; input < product.width; ++input) add_input(input);
   TOKENMILL_UNROLL
   for (size_t i = 0; i < Tokens * kVectors; ++i) {
     const size_t output = i % kVectors * kLanes;
