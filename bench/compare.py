@@ -3,13 +3,15 @@
 import argparse
 import json
 import subprocess
+import time
+from functools import partial
 
 from languages import languages
 from models import MODELS
 from reuse import prefix, speculation
-from timing import Setup, print_rates, worker
+from timing import Measure, Setup, print_rates, worker
 
-from harness import in_turns, processor, spread
+from harness import Figures, in_turns, processor, spread
 from support.paths import COMMAND
 from support.peft_adapters import peft_adapter
 from text import measure_text
@@ -19,11 +21,14 @@ ENGINES = ("GenAI", "Tokenmill")
 
 def speed(setup: Setup) -> None:
     print(f"A prompt of {setup.prompt} tokens, then {setup.new}")
+
+    def after_a_pause(measure: Measure, seed: int) -> Figures:
+        time.sleep(0.3)  # until the other engine's threads have stopped spinning
+        return measure(**setup.random_tokens(seed))
+
     with worker("GenAI", setup) as theirs, worker("Tokenmill", setup) as ours:
         rounds = in_turns(
-            setup.rounds,
-            lambda seed: theirs(**setup.random_tokens(seed)),
-            lambda seed: ours(**setup.random_tokens(seed)),
+            setup.rounds, partial(after_a_pause, theirs), partial(after_a_pause, ours)
         )
     print_rates(ENGINES, ["prefill", "decode"], rounds)
     peaks = " and ".join(f"{figures['peak_bytes'] / 1e9:.2f}" for figures in rounds[-1])

@@ -3,8 +3,9 @@
 import json
 import os
 import subprocess
+from functools import partial
 
-from timing import WORKER, Setup, print_rates, worker
+from timing import WORKER, Measure, Setup, print_rates, worker
 
 from harness import Figures, in_turns, python
 from support.dotnet import DOTNET, sdk
@@ -19,6 +20,12 @@ def through_cpp(setup: Setup) -> Figures:
     return {phase: report[f"{phase}_tokens_per_second"] for phase in ("prefill", "decode")}
 
 
+def after_a_warm_up(measure: Measure, setup: Setup, seed: int) -> Figures:
+    """As in the command, the run that counts comes straight after another."""
+    measure(**setup.random_tokens(2 * seed), options={})
+    return measure(**setup.random_tokens(2 * seed + 1), options={})
+
+
 def languages(setup: Setup) -> None:
     built = BUILD / "bench"
     with sdk() as dotnet:
@@ -31,8 +38,8 @@ def languages(setup: Setup) -> None:
         rounds = in_turns(
             setup.rounds,
             lambda _: through_cpp(setup),
-            lambda seed: csharp(**setup.random_tokens(seed), options={}),
-            lambda seed: package(**setup.random_tokens(seed)),
+            partial(after_a_warm_up, csharp, setup),
+            partial(after_a_warm_up, package, setup),
         )
     for column, language in enumerate(("C#", "Python"), start=1):
         pairs = [[figures[0], figures[column]] for figures in rounds]

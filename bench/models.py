@@ -50,6 +50,8 @@ GEMMA3 = shape(12, 1152, 6912, 4, 1, 262144) | {
 
 MODELS = {
     **{size: Model(f"SmolLM2-{size}") for size in ("135M", "360M", "1.7B")},
+    # Its steps are so short that a binding's own time shows.
+    "toy": Model("A toy of two layers", "llama", shape(2, 64, 128, 2, 2, 32000)),
     "360M-float": Model("SmolLM2-360M", export_options=("accuracy_level=0",)),
     "phi3.5": Model("Phi-3.5-mini, 8 of 32 layers", "phi35", PHI35),
     "phi3.5-128": Model(

@@ -1,7 +1,6 @@
 """Workers that time a model's generation, and the table of their rates."""
 
 import contextlib
-import time
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -38,12 +37,7 @@ def worker(
 ) -> Iterator[Measure]:
     """A process that holds the model. A request has the arguments of a job in worker.py."""
     with started(engine, [*program, setup.folder, str(setup.threads), *more]) as ask:
-
-        def measure(**request: object) -> Figures:
-            time.sleep(0.3)  # until the other engine's threads have stopped spinning
-            return ask(request)
-
-        yield measure
+        yield lambda **request: ask(request)
 
 
 def print_rates(titles: tuple[str, str], phases: list[str], rounds: list[list[Figures]]) -> None:

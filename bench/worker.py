@@ -55,9 +55,11 @@ def side_by_side(plain: og.Generator, other: og.Generator, prompt: list[int]) ->
     """The other's speed over the plain one's. They take turns call by call, so that both meet the
     same load on the machine."""
     seconds = {"prefill": [0.0, 0.0], "decode": [0.0, 0.0]}
+    order = list(enumerate((plain, other)))
 
     def take_turns(phase: str, call: Callable[..., None], *arguments: list[int]) -> None:
-        for side, generator in enumerate((plain, other)):
+        order.reverse()  # the first may pay for memory that the second then uses
+        for side, generator in order:
             start = time.perf_counter()
             call(generator, *arguments)
             seconds[phase][side] += time.perf_counter() - start
