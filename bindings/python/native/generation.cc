@@ -132,6 +132,10 @@ void bind_generator(nb::module_& module) {
            [](Generator& self) { interruptibly(self, &OgaGenerator::ComputeLogits); })
       .def("append_tokens",
            [](Generator& self, const Tokens& tokens) {
+             self.run([&](auto& g) { g.AppendTokens(tokens.data(), tokens.size()); });
+           })
+      .def("append_tokens_interruptibly",
+           [](Generator& self, const Tokens& tokens) {
              interruptibly(self, [&](auto& g) { g.AppendTokens(tokens.data(), tokens.size()); });
            })
       .def("get_logits",
