@@ -3,9 +3,10 @@
 import json
 import os
 import subprocess
-from functools import partial
+from collections.abc import Sequence
+from pathlib import Path
 
-from timing import WORKER, Measure, Setup, print_rates, worker
+from timing import WORKER, Setup, print_rates, worker
 
 from harness import Figures, in_turns, python
 from support.dotnet import DOTNET, sdk
@@ -20,10 +21,11 @@ def through_cpp(setup: Setup) -> Figures:
     return {phase: report[f"{phase}_tokens_per_second"] for phase in ("prefill", "decode")}
 
 
-def after_a_warm_up(measure: Measure, setup: Setup, seed: int) -> Figures:
-    """As in the command, the run that counts comes straight after another."""
-    measure(**setup.random_tokens(2 * seed), options={})
-    return measure(**setup.random_tokens(2 * seed + 1), options={})
+def through(setup: Setup, program: Sequence[str | Path], *more: str, seed: int) -> Figures:
+    """As with the command, each round has a new process, and the run that counts is its second."""
+    with worker("Tokenmill", setup, program, *more) as measure:
+        measure(**setup.random_tokens(2 * seed), options={})
+        return measure(**setup.random_tokens(2 * seed + 1), options={})
 
 
 def languages(setup: Setup) -> None:
@@ -31,16 +33,12 @@ def languages(setup: Setup) -> None:
     with sdk() as dotnet:
         dotnet("build", ROOT / "bench" / "csharp", "-c", "Release", "-o", built)
     os.environ["PYTHONPATH"] = str(BUILD / "python")
-    with (
-        worker("Tokenmill", setup, [DOTNET, built / "Worker.dll"]) as csharp,
-        worker("Tokenmill", setup, python(WORKER), "tokenmill") as package,
-    ):
-        rounds = in_turns(
-            setup.rounds,
-            lambda _: through_cpp(setup),
-            partial(after_a_warm_up, csharp, setup),
-            partial(after_a_warm_up, package, setup),
-        )
+    rounds = in_turns(
+        setup.rounds,
+        lambda _: through_cpp(setup),
+        lambda seed: through(setup, [DOTNET, built / "Worker.dll"], seed=seed),
+        lambda seed: through(setup, python(WORKER), "tokenmill", seed=seed),
+    )
     for column, language in enumerate(("C#", "Python"), start=1):
         pairs = [[figures[0], figures[column]] for figures in rounds]
         print_rates(("C++", language), ["prefill", "decode"], pairs)

@@ -7,7 +7,7 @@
 namespace tokenmill {
 namespace {
 
-const std::vector<std::string> kTools = {"f", "g"};
+std::vector<std::string> two_tools() { return {"f", "g"}; }
 
 // Text is written as it is, reasoning as «...», and a call as ‹name arguments›.
 std::string drain(ReplyParser& parser) {
@@ -40,7 +40,7 @@ std::string parse(ReplyParser parser, std::string_view reply, NextSize next_size
 }
 
 void expect(std::string_view reply, std::string_view shown,
-            const ReplyParser& parser = ReplyParser("", kTools)) {
+            const ReplyParser& parser = ReplyParser("", two_tools())) {
   EXPECT_EQ(parse(parser, reply, [] { return SIZE_MAX; }), shown);
   EXPECT_EQ(parse(parser, reply, [] { return 1; }), shown);
 }
@@ -107,7 +107,7 @@ TEST(ReplyParser, KeepsWhatIsNoCallAsText) {
 }
 
 TEST(ReplyParser, HoldsBackOnlyWhatMayBeAMarkerOrACall) {
-  ReplyParser parser("", kTools);
+  ReplyParser parser("", two_tools());
   for (const auto& [fed, shown] : {std::pair("[Note", "[Note"),
                                    {"] a <", "] a"},
                                    {"b", " <b"},
@@ -118,7 +118,7 @@ TEST(ReplyParser, HoldsBackOnlyWhatMayBeAMarkerOrACall) {
 }
 
 TEST(ReplyParser, GivesTheSameForAnySplit) {
-  std::vector<std::string_view> parts = ReplyParser("", kTools).markers();
+  std::vector<std::string_view> parts = ReplyParser("", two_tools()).markers();
   parts.insert(parts.end(), {R"({"name": "f", "arguments": {"a": "é"}})", R"({"name": "g"})", "{}",
                              "{", "}", "[", "]", "\"", "\\", "<", "f", "😀", " ", "\n", ","});
   std::mt19937 random(1);  // NOLINT(bugprone-random-generator-seed)
@@ -126,7 +126,7 @@ TEST(ReplyParser, GivesTheSameForAnySplit) {
   for (int round = 0; round < 3000; ++round) {
     std::string reply;
     for (size_t count = random() % 12; count > 0; --count) reply += parts[random() % parts.size()];
-    const ReplyParser parser(round % 4 == 0 ? "<think>" : "", kTools);
+    const ReplyParser parser(round % 4 == 0 ? "<think>" : "", two_tools());
     const std::string whole = parse(parser, reply, [] { return SIZE_MAX; });
     ASSERT_EQ(parse(parser, reply, [&] { return 1 + random() % 6; }), whole) << reply;
     const bool has_call = whole.find("‹") != std::string::npos;

@@ -107,7 +107,7 @@ Value match_pruning(Matcher& matcher, const Value& output) {
 
 // A Transformer has each of these once, for all its layers.
 void expect_same_settings(const MatchedLayer& layer, const MatchedLayer& first) {
-  const auto compare = [&](const char* what, auto value, auto first_value) {
+  const auto compare = [&](const char* what, const auto& value, const auto& first_value) {
     if (value == first_value) return;
     layer.attention.node->refuse("is in a layer with {} = {}, but the first block has {}", what,
                                  value, first_value);

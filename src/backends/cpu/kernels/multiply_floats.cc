@@ -178,7 +178,7 @@ template <size_t Tokens, class T>
   if constexpr (Tokens == 1) {
     __builtin_prefetch(product.weights + kRibbonPrefetchBytes);
     for (; input + kLineInputs <= product.width; input += kLineInputs) {
-      __builtin_prefetch(weights + input * kRibbon + kRibbonPrefetchBytes / sizeof(T));
+      __builtin_prefetch(weights + (input + kRibbonPrefetchBytes / 64 * kLineInputs) * kRibbon);
       TOKENMILL_UNROLL
       for (size_t i = 0; i < kLineInputs; ++i) add_input(input + i);
     }
