@@ -33,7 +33,7 @@ size_t capacity_of(const GeneratorParams& params, const Model& model) {
   check_range("batch_size", prompts > 0 ? static_cast<int32_t>(prompts) : options.batch_size,
               kMaxRows / options.num_beams);
   // A graph's rotary tables may end before its config's context does.
-  const size_t hidden = prompts > 0 ? model.opening_tokens().size() : 0;
+  const size_t hidden = prompts > 0 ? model.tokenizer().opening_tokens().size() : 0;
   return std::min<size_t>(options.max_length, model.scheduler().limits().max_positions - hidden);
 }
 
@@ -68,7 +68,7 @@ Generator::Generator(const std::shared_ptr<const Model>& model,
 void Generator::take_prompt(const std::vector<std::vector<int32_t>>& prompt) {
   const std::vector<std::span<const int32_t>> rows(prompt.begin(), prompt.end());
   check_append(rows, max_length() - 1);
-  batch_.append(rows, model().opening_tokens());
+  batch_.append(rows, model().tokenizer().opening_tokens());
   note_append();
 }
 

@@ -6,7 +6,7 @@
 #include <string_view>
 #include <vector>
 
-#include "engine/opening_tokens.h"
+#include "engine/shared_tokenizer.h"
 #include "model/config.h"
 #include "model/settings.h"
 #include "model/signature.h"
@@ -38,7 +38,7 @@ class Model {
   const std::optional<AdapterTargets>& adapter_targets() const { return adapter_targets_; }
   const Model* draft() const { return draft_.get(); }
   Scheduler& scheduler() const { return *scheduler_; }
-  std::span<const int32_t> opening_tokens() const { return opening_tokens_.get(config_); }
+  const SharedTokenizer& tokenizer() const { return tokenizer_; }
 
  private:
   Config config_;
@@ -46,7 +46,7 @@ class Model {
   Signature signature_;
   std::optional<AdapterTargets> adapter_targets_;
   std::unique_ptr<Scheduler> scheduler_;
-  OpeningTokens opening_tokens_;
+  SharedTokenizer tokenizer_{config_};
   std::unique_ptr<const Model> draft_;
 };
 

@@ -10,6 +10,7 @@
 #include "base/files.h"
 #include "base/json.h"
 #include "base/team.h"
+#include "engine/shared_tokenizer.h"
 #include "formats/config_files.h"
 #include "formats/folder.h"
 #include "formats/hub_cache.h"
@@ -49,11 +50,6 @@ constexpr auto kAssumedIds = std::to_array<AssumedId>({
     {"qwen3", MarkerToken::kReasoningEnd, 151668},
 });
 
-std::filesystem::path tokenizer_folder(const Config& config) {
-  if (config.tokenizer_dir.empty()) return config.folder;
-  return path_inside(config.folder, config.tokenizer_dir);
-}
-
 // As in GenAI, any other text is true.
 bool parse_flag(std::string_view text) { return text != "false" && text != "False" && text != "0"; }
 
@@ -90,7 +86,7 @@ Config load_tokenizer_config(std::string_view folder_or_hub_name) {
 
 ModelTokenizer::ModelTokenizer(Config config)
     : config_(std::move(config)),
-      tokenizer_(std::make_shared<Tokenizer>(tokenizer_folder(config_) / "tokenizer.json")),
+      tokenizer_(std::make_shared<Tokenizer>(tokenizer_file(config_))),
       chat_template_(tokenizer_folder(config_)),
       options_(std::make_shared<Options>()) {}
 

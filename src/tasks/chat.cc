@@ -6,7 +6,6 @@
 #include <utility>
 
 #include "base/error.h"
-#include "base/files.h"
 #include "decode/penalties.h"
 #include "decode/sampler.h"
 #include "engine/scheduler.h"
@@ -19,10 +18,6 @@ using Clock = std::chrono::steady_clock;
 
 double seconds_since(Clock::time_point start) {
   return std::chrono::duration<double>(Clock::now() - start).count();
-}
-
-std::filesystem::path tokenizer_folder(const Config& config) {
-  return path_inside(config.folder, config.tokenizer_dir);
 }
 
 // One sequence that may fill the context, whatever search the model's config asks for.
@@ -80,7 +75,7 @@ struct Chat::Reply {
 };
 
 Chat::Chat(const std::shared_ptr<const Model>& model, std::string_view options)
-    : tokenizer_(std::make_shared<Tokenizer>(tokenizer_folder(model->config()) / "tokenizer.json")),
+    : tokenizer_(model->tokenizer().get()),
       template_(tokenizer_folder(model->config())),
       generator_(model, cache_params(*model)),
       options_(options) {
