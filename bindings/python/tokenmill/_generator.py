@@ -13,9 +13,9 @@ from tokenmill._speculation import OPTION_BOOLS, OPTION_NUMBERS, Statistics, rea
 from tokenmill._tensor import NamedTensors, Tokens, borrow, from_token_bytes, to_array, to_tokens
 from tokenmill._tokenizer import Tokenizer
 
-# So few take one step, which Ctrl-C could not cut short, and a thread would add a third of a
-# millisecond.
-_FEW_TOKENS = 32
+# So many take one step, which Ctrl-C could not cut short. A thread would add some milliseconds,
+# until the system has found it a core.
+_STEP_TOKENS = 256
 _SEARCH_BOOLS = ("do_sample", "early_stopping", "past_present_share_buffer")
 _SEARCH_NUMBERS = (
     "batch_size",
@@ -169,7 +169,7 @@ class Generator:
                 f"the tokens have the shape {list(array.shape)}, and batch_size is "
                 f"{self._batch_size}: set that search option to the number of rows"
             )
-        if self._may_prefill or array.size > _FEW_TOKENS:
+        if self._may_prefill or array.size > _STEP_TOKENS:
             self._handle.append_tokens_interruptibly(array)
         else:
             self._handle.append_tokens(array)
