@@ -13,8 +13,8 @@ from tokenmill._speculation import OPTION_BOOLS, OPTION_NUMBERS, Statistics, rea
 from tokenmill._tensor import NamedTensors, Tokens, borrow, from_token_bytes, to_array, to_tokens
 from tokenmill._tokenizer import Tokenizer
 
-# So many take one step, which Ctrl-C could not cut short. A thread would add some milliseconds,
-# until the system has found it a core.
+# So many take one step, which Ctrl-C could not cut short, and a thread would add a third of a
+# millisecond.
 _STEP_TOKENS = 256
 _SEARCH_BOOLS = ("do_sample", "early_stopping", "past_present_share_buffer")
 _SEARCH_NUMBERS = (
