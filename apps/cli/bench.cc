@@ -5,6 +5,7 @@
 
 #include "base/error.h"
 #include "base/json.h"
+#include "base/stopwatch.h"
 #include "cli/commands.h"
 #include "cli/console.h"
 #include "cli/model_options.h"

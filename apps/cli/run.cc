@@ -3,6 +3,7 @@
 
 #include "base/error.h"
 #include "base/os/terminal.h"
+#include "base/stopwatch.h"
 #include "cli/commands.h"
 #include "cli/console.h"
 #include "cli/input.h"

@@ -1,18 +1,12 @@
 #include "engine/speculator.h"
 
 #include <algorithm>
-#include <chrono>
 
 #include "base/error.h"
+#include "base/stopwatch.h"
 
 namespace tokenmill {
 namespace {
-
-using Clock = std::chrono::steady_clock;
-
-double ms_since(Clock::time_point start) {
-  return std::chrono::duration<double, std::milli>(Clock::now() - start).count();
-}
 
 // A drafted token pays if its chance exceeds its cost, in plain steps. The cost is measured,
 // starting from this guess, which counts as kGuessWeight tokens.
@@ -58,9 +52,9 @@ Speculator::Speculator(const Model& model, const SpeculativeOptions& options, si
 void Speculator::score(const Scheduler::Request& request, const std::atomic<bool>& cancelled) {
   Sequence& sequence = *request.sequence;
   if (lookup_) {
-    const auto start = Clock::now();
+    const Stopwatch stopwatch;
     ++(lookup_->follow(sequence.tokens()) ? stats_.lookup_hits : stats_.lookup_misses);
-    stats_.lookup_ms += ms_since(start);
+    stats_.lookup_ms += stopwatch.milliseconds();
   }
   if (round_ && sequence.confirm_guess()) {
     ++round_->accepted;
@@ -72,9 +66,9 @@ void Speculator::score(const Scheduler::Request& request, const std::atomic<bool
   end_round();
   const std::vector<int32_t> draft = make_draft(sequence.tokens(), cancelled);
   if (!draft.empty()) return verify(request, draft, cancelled);
-  const auto start = Clock::now();
+  const Stopwatch stopwatch;
   scheduler_.run({&request, 1}, cancelled);
-  stats_.plain_ms += ms_since(start);
+  stats_.plain_ms += stopwatch.milliseconds();
   ++stats_.plain_steps;
   ++steps_without_draft_;
 }
@@ -141,16 +135,16 @@ std::vector<int32_t> Speculator::make_draft(std::span<const int32_t> text,
   if (length == 0) return {};
   // Reading the prompt is no part of what a drafted token costs.
   if (stats_.draft_passes == 0) draft_model_->draft(text, 1, cancelled);
-  const auto start = Clock::now();
+  const Stopwatch stopwatch;
   std::vector<int32_t> draft = draft_model_->draft(text, length, cancelled);
-  stats_.draft_ms += ms_since(start);
+  stats_.draft_ms += stopwatch.milliseconds();
   stats_.draft_passes += draft.size();
   return draft;
 }
 
 void Speculator::verify(const Scheduler::Request& request, std::span<const int32_t> draft,
                         const std::atomic<bool>& cancelled) {
-  const auto start = Clock::now();
+  const Stopwatch stopwatch;
   const size_t size = (1 + draft.size()) * request.logits.size();
   verified_.resize(std::max(verified_.size(), size));
   Sequence& sequence = *request.sequence;
@@ -171,7 +165,7 @@ void Speculator::verify(const Scheduler::Request& request, std::span<const int32
   ++stats_.rounds;
   stats_.proposed += draft.size();
   stats_.waiting = stats_.latest_length = draft.size();
-  stats_.verify_ms += ms_since(start);
+  stats_.verify_ms += stopwatch.milliseconds();
   hand_over(request.logits);
 }
 

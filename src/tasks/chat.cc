@@ -1,11 +1,11 @@
 #include "tasks/chat.h"
 
 #include <algorithm>
-#include <chrono>
 #include <ranges>
 #include <utility>
 
 #include "base/error.h"
+#include "base/stopwatch.h"
 #include "decode/penalties.h"
 #include "decode/sampler.h"
 #include "engine/scheduler.h"
@@ -13,12 +13,6 @@
 
 namespace tokenmill {
 namespace {
-
-using Clock = std::chrono::steady_clock;
-
-double seconds_since(Clock::time_point start) {
-  return std::chrono::duration<double>(Clock::now() - start).count();
-}
 
 // One sequence that may fill the context, whatever search the model's config asks for.
 std::shared_ptr<GeneratorParams> cache_params(const Model& model) {
@@ -180,10 +174,10 @@ void Chat::step() {
   } else if (!reply.prompt_has_run) {
     run_prompt();
   } else {
-    const auto start = Clock::now();
+    const Stopwatch stopwatch;
     generator_.append_tokens(std::span(reply.tokens).last(1));
     pick_token();
-    usage_.generation_seconds += seconds_since(start);
+    usage_.generation_seconds += stopwatch.seconds();
   }
   if (reply.ending != StopReason::kNone) reply.parser.finish();
 }
@@ -201,7 +195,7 @@ bool Chat::drop_turns() {
 }
 
 void Chat::run_prompt() {
-  const auto start = Clock::now();
+  const Stopwatch stopwatch;
   std::vector<int32_t> tokens = reply_->prompt.tokens;
   // The prompt's last token is always run, for its logits.
   const auto reusable = std::span(tokens).first(tokens.size() - 1);
@@ -214,7 +208,7 @@ void Chat::run_prompt() {
   usage_.cached_tokens = std::min(cached + generator_.found_tokens(), reusable_count);
   reply_->prompt_has_run = true;
   pick_token();
-  usage_.prompt_seconds += seconds_since(start);
+  usage_.prompt_seconds += stopwatch.seconds();
 }
 
 // A generator settles how it samples when it is made, and here each reply has its own options.

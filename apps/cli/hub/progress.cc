@@ -5,6 +5,7 @@
 
 #include "base/format.h"
 #include "base/os/terminal.h"
+#include "cli/console.h"
 
 namespace tokenmill::cli {
 namespace {

@@ -3,7 +3,7 @@
 #include <cstdint>
 #include <string>
 
-#include "cli/console.h"
+#include "base/stopwatch.h"
 
 namespace tokenmill::cli {
 
