@@ -5,12 +5,9 @@
 #include <span>
 #include <vector>
 
-namespace tokenmill {
+#include "model/candidate.h"
 
-struct Candidate {
-  int32_t token;
-  float score;
-};
+namespace tokenmill {
 
 // Fills `best` with the `count` highest scores, falling, and the lowest id first among equals.
 // Tokens that score NaN or minus infinity are left out.

@@ -33,7 +33,7 @@ void describe(const Config&, const CpuPlan& plan, nlohmann::ordered_json& report
       note(*linear);
     }
   }
-  const cpu::MemoryNeeds memory = cpu::memory_needs(model, options);
+  const MemoryNeeds memory = cpu::memory_needs(model, options);
   report["backend"] = "cpu";
   report["instruction_set"] = options.kernels->name;
   report["threads"] = options.threads;

@@ -10,6 +10,7 @@
 
 #include "base/tensor.h"
 #include "model/adapter.h"
+#include "model/candidate.h"
 
 namespace tokenmill {
 
@@ -73,6 +74,10 @@ struct SequenceStep {
   OutputTap* tap = nullptr;  // never for logits, keys or values, which every runner can give
   std::span<const AdapterPtr> adapters = {};  // the later wins where two have the same part
   bool long_rotary = false;  // whether the whole sequence is longer than short_context
+  // In place of logits: for each of the last few tokens, a row of the `best_count` highest,
+  // falling, and the lowest id first among equals.
+  std::span<Candidate> best = {};
+  size_t best_count = 0;
 };
 
 struct RunnerLimits {
@@ -90,6 +95,13 @@ struct RunnerLimits {
   // LongRoPE turns every position of a longer sequence differently, so the engine replays one that
   // crosses this length, either way.
   size_t short_context = SIZE_MAX;
+  size_t max_best_count = 0;  // 0 where a row of logits costs no more than its best
+};
+
+struct MemoryNeeds {
+  size_t weights_bytes;
+  size_t scratch_bytes;  // with the KV of windowed layers, which stops growing
+  size_t kv_bytes_per_token;
 };
 
 enum class CachePart { kKeys, kValues };

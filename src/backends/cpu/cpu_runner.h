@@ -13,12 +13,6 @@ namespace tokenmill::cpu {
 // batch, the size of the steps and the number of threads.
 std::unique_ptr<Runner> make_runner(const Transformer& model, const Options& options);
 
-struct MemoryNeeds {
-  size_t weights_bytes;
-  size_t scratch_bytes;
-  size_t kv_bytes_per_token;
-};
-
 MemoryNeeds memory_needs(const Transformer& model, const Options& options);
 
 // With that of the windowed layers, which MemoryNeeds counts as scratch.
