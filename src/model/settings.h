@@ -8,7 +8,7 @@
 namespace tokenmill {
 
 enum class CheckpointWeights { kInt8, kInt4, kOriginal };
-enum class KvPrecision { kAuto, kFloat16, kFloat32 };
+enum class KvPrecision { kAuto, kFloat16, kFloat32, kInt8 };
 enum class ActivationPrecision { kAuto, kInt8, kFloat32 };
 enum class Backend { kAuto, kCpu, kOrt };
 
