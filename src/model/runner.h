@@ -4,6 +4,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <span>
 #include <string>
 #include <vector>
@@ -78,6 +79,9 @@ struct SequenceStep {
   // falling, and the lowest id first among equals.
   std::span<Candidate> best = {};
   size_t best_count = 0;
+  // For a runner that captures graphs, in place of its own limit: the most sequences that a step
+  // with this one may have and still be captured.
+  std::optional<size_t> max_graph_batch = std::nullopt;
 };
 
 struct RunnerLimits {
