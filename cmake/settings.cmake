@@ -14,6 +14,10 @@ set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
 # Without -ffp-contract=off the compiler fuses some multiply-adds and not others, and a position's
 # logits would depend on which kernel computed them.
 add_compile_options(-Wall -Wextra -Wshadow -ffp-contract=off)
+if(CMAKE_SYSTEM_PROCESSOR STREQUAL "aarch64")
+  # As on x86, so that what the tests show there about bytes of text holds here too.
+  add_compile_options(-fsigned-char)
+endif()
 if(TOKENMILL_WERROR)
   add_compile_options(-Werror)
 endif()

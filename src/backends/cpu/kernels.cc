@@ -16,7 +16,10 @@ const Kernels& select_kernels() {
   } best_first[] = {
 #if defined(__x86_64__)
       {avx512::kKernels, has_avx512_vnni()},
+      {avx_vnni::kKernels, has_avx_vnni()},
       {avx2::kKernels, has_avx2()},
+#elif defined(__aarch64__)
+      {neon::kKernels, has_neon_dot_products()},
 #endif
       {portable::kKernels, true},
   };

@@ -10,6 +10,9 @@
 
 namespace tokenmill::cpu {
 
+namespace avx_vnni_emulated {
+extern const Kernels kKernels;
+}
 namespace avx512_emulated {
 extern const Kernels kKernels;
 }
@@ -24,8 +27,12 @@ inline std::vector<KernelSet> kernel_sets() {
   std::vector<KernelSet> sets = {{"portable", &portable::kKernels}};
 #if defined(__x86_64__)
   if (has_avx2()) sets.push_back({"avx2", &avx2::kKernels});
+  if (has_avx_vnni()) sets.push_back({"avx_vnni", &avx_vnni::kKernels});
+  if (has_avx2()) sets.push_back({"avx_vnni_emulated", &avx_vnni_emulated::kKernels});
   if (has_avx512_vnni()) sets.push_back({"avx512", &avx512::kKernels});
   if (has_avx2()) sets.push_back({"avx512_emulated", &avx512_emulated::kKernels});
+#elif defined(__aarch64__)
+  if (has_neon_dot_products()) sets.push_back({"neon", &neon::kKernels});
 #endif
   return sets;
 }

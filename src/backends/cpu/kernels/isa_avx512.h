@@ -12,6 +12,7 @@ inline constexpr size_t kLanes = 16;
 // 12 sums cover the dot product's latency of 4 or 5 cycles on two ports.
 inline constexpr size_t kTileTokens = 6;
 inline constexpr bool kNarrowSums = false;
+inline constexpr bool kSignedCodes = false;
 
 using Floats = float __attribute__((vector_size(64)));
 using Ints = int32_t __attribute__((vector_size(64)));
@@ -19,6 +20,12 @@ using Words = uint32_t __attribute__((vector_size(64)));
 
 TOKENMILL_INLINE Floats multiply_add(Floats a, Floats b, Floats c) {
   return _mm512_fmadd_ps(a, b, c);
+}
+
+TOKENMILL_INLINE Ints load_quad(const int8_t* inputs, size_t quad) {
+  int32_t four;
+  std::memcpy(&four, inputs + 4 * quad, sizeof four);
+  return four + Ints{};
 }
 
 TOKENMILL_INLINE Ints dot_add(Ints sums, Ints codes, Ints inputs) {

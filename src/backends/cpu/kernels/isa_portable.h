@@ -11,6 +11,8 @@ inline constexpr size_t kTileTokens = 4;
 // Whether a lane of partial sums is two int16, one for each pair of bytes, rather than one int32.
 // Such sums hold a block's products with 4-bit codes, and no more.
 inline constexpr bool kNarrowSums = true;
+// Whether dot_add takes codes as int8, rather than uint8.
+inline constexpr bool kSignedCodes = false;
 
 using Floats = float __attribute__((vector_size(16)));
 using Ints = int32_t __attribute__((vector_size(16)));
@@ -19,7 +21,14 @@ using Words = uint32_t __attribute__((vector_size(16)));
 // a * b + c, rounded once or twice, but the same way everywhere.
 TOKENMILL_INLINE Floats multiply_add(Floats a, Floats b, Floats c) { return a * b + c; }
 
-// Adds to each lane's partial sum its four unsigned codes times its four signed inputs.
+// Inputs 4 * quad to 4 * quad + 3 of a block, in whichever form dot_add takes them.
+TOKENMILL_INLINE Ints load_quad(const int8_t* inputs, size_t quad) {
+  int32_t four;
+  std::memcpy(&four, inputs + 4 * quad, sizeof four);
+  return four + Ints{};
+}
+
+// Adds to each lane's partial sum its four codes times the four signed inputs.
 TOKENMILL_INLINE Ints dot_add(Ints sums, Ints codes, Ints inputs) {
   using Signed = int16_t __attribute__((vector_size(16)));
   using Unsigned = uint16_t __attribute__((vector_size(16)));

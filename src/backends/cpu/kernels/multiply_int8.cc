@@ -14,6 +14,10 @@ constexpr size_t kQuads = kBlock / 4;
 template <int Bits>
 constexpr size_t kPlanes = Bits == 8 && kNarrowSums ? 2 : 1;
 
+// Where codes must be int8, flipping the top bit of 8 subtracts the middle code, with no seed.
+template <int Bits>
+constexpr bool kFlipped = Bits == 8 && kSignedCodes;
+
 // What one pass multiplies by: two operands for each quad of inputs.
 template <int Bits>
 struct PackedOperands {
@@ -21,6 +25,7 @@ struct PackedOperands {
   size_t pass;
 
   TOKENMILL_INLINE Ints codes(size_t quad, size_t operand) const {
+    if constexpr (kFlipped<Bits>) return Ints(Words(block.codes(quad, operand)) ^ 0x80808080);
     if constexpr (kPlanes<Bits> == 1) return block.codes(quad, operand);
     return Ints(Words(block.codes(quad, pass)) >> (operand == 0 ? 4 : 0) & 0x0F0F0F0F);
   }
@@ -78,13 +83,14 @@ struct Tile {
 template <int Bits, bool ZeroPoints, size_t Tokens, class Operands>
 [[gnu::noinline]] void multiply_tile(Operands weights, Tile tile) {
   constexpr bool kSplit = kPlanes<Bits> == 2;
+  // The middle 8-bit code is 16 times the middle 4-bit one, or that in the high plane.
+  constexpr int kSeeds = kFlipped<Bits> ? 0 : (Bits == 8 && !kSplit ? 16 : 1);
   const ActivationBlock* inputs = tile.inputs;
   for (size_t block = 0; block < tile.blocks; ++block, inputs += Tokens, weights.advance()) {
     Ints dots[Tokens][2];
     TOKENMILL_UNROLL
     for (size_t token = 0; token < Tokens; ++token) {
-      // The middle 8-bit code is 16 times the middle 4-bit one, or that in the high plane.
-      dots[token][0] = splat(inputs[token].seed) * (Bits == 8 && !kSplit ? 16 : 1);
+      dots[token][0] = splat(inputs[token].seed) * kSeeds;
       dots[token][1] = kSplit ? Ints{} : dots[token][0];
     }
     TOKENMILL_UNROLL
@@ -92,7 +98,7 @@ template <int Bits, bool ZeroPoints, size_t Tokens, class Operands>
       const Ints codes[2] = {weights.codes(quad, 0), weights.codes(quad, 1)};
       TOKENMILL_UNROLL
       for (size_t token = 0; token < Tokens; ++token) {
-        const Ints four = splat(load<int32_t>(inputs[token].codes + 4 * quad));
+        const auto four = load_quad(inputs[token].codes, quad);
         dots[token][0] = dot_add(dots[token][0], codes[0], four);
         dots[token][1] = dot_add(dots[token][1], codes[1], four);
       }
