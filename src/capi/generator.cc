@@ -46,7 +46,7 @@ OgaResult* OgaGenerator_GenerateNextToken(OgaGenerator* generator) {
 }
 
 OgaResult* OgaGenerator_ComputeLogits(OgaGenerator* generator) {
-  return guarded({REQUIRED(generator)}, [&] { generator->generator.logits(); });
+  return guarded({REQUIRED(generator)}, [&] { generator->generator.make_logits_pending(); });
 }
 
 bool OgaGenerator_IsDone(const OgaGenerator* generator) {

@@ -1,3 +1,4 @@
+#include <algorithm>
 #include <memory>
 #include <span>
 #include <utility>
@@ -69,7 +70,9 @@ OgaResult* OgaGeneratorParamsSetInputs(OgaGeneratorParams* params, const OgaName
                  [&] { params->params->set_inputs(tensors->tensors); });
 }
 
-// Graph capture is for GPUs. On the CPU this does nothing, as in GenAI.
-OgaResult* OgaGeneratorParamsTryGraphCaptureWithMaxBatchSize(OgaGeneratorParams* params, int32_t) {
-  return guarded({REQUIRED(params)}, [] {});
+// On the CPU this does nothing and never fails, as in GenAI.
+OgaResult* OgaGeneratorParamsTryGraphCaptureWithMaxBatchSize(OgaGeneratorParams* params,
+                                                             int32_t max_batch_size) {
+  return guarded({REQUIRED(params)},
+                 [&] { params->params->max_graph_batch = std::max(max_batch_size, 0); });
 }

@@ -4,13 +4,6 @@
 #include <limits>
 
 namespace tokenmill {
-namespace {
-
-bool ranks_before(const Candidate& a, const Candidate& b) {
-  return a.score > b.score || (a.score == b.score && a.token < b.token);
-}
-
-}  // namespace
 
 void find_best(std::span<const float> scores, size_t count, std::vector<Candidate>& best) {
   best.clear();

@@ -34,20 +34,27 @@ Sampler::Sampler(const SearchOptions& options, size_t vocab_size)
   }
 }
 
+size_t Sampler::reach(const SearchOptions& options) const {
+  return greedy_ || options.temperature == 0 ? 1 : std::max(options.top_k, 0);
+}
+
 int32_t Sampler::pick(std::span<const float> scores, const SearchOptions& options) {
-  if (greedy_ || options.temperature == 0) {
-    find_best(scores, 1, candidates_);
-  } else if (options.top_k > 0) {
-    weigh_top_k(scores, options);
+  if (reach(options) > 0) {
+    find_best(scores, reach(options), candidates_);
+    weigh_top_k(options);
   } else {
     weigh_nucleus(scores, options);
   }
-  if (candidates_.empty()) return 0;  // all are banned, and so they tie
-  return candidates_.size() == 1 ? candidates_[0].token : draw();
+  return draw();
 }
 
-void Sampler::weigh_top_k(std::span<const float> scores, const SearchOptions& options) {
-  find_best(scores, options.top_k, candidates_);
+int32_t Sampler::pick(std::span<const Candidate> best, const SearchOptions& options) {
+  candidates_.assign(best.begin(), best.end());
+  weigh_top_k(options);
+  return draw();
+}
+
+void Sampler::weigh_top_k(const SearchOptions& options) {
   const double total = weigh(options.temperature);
   if (cuts(options.top_p)) keep_mass(options.top_p * total);
 }
@@ -91,6 +98,8 @@ bool Sampler::keep_mass(double mass) {
 }
 
 int32_t Sampler::draw() {
+  if (candidates_.empty()) return 0;  // all are banned, and so they tie
+  if (candidates_.size() == 1) return candidates_[0].token;
   const auto low = static_cast<double>(random_());
   const auto high = static_cast<double>(random_());
   keep_mass((low + high * 0x1p32) * 0x1p-64 * running_mass_.back());

@@ -18,10 +18,15 @@ class Sampler {
   // Whether it is greedy is settled here. Fails on options that are out of range.
   Sampler(const SearchOptions& options, size_t vocab_size);
 
+  // How many of the best tokens a pick is among; 0 if it may be any.
+  size_t reach(const SearchOptions& options) const;
+
   int32_t pick(std::span<const float> scores, const SearchOptions& options);
+  // The same pick, from just that many of the best.
+  int32_t pick(std::span<const Candidate> best, const SearchOptions& options);
 
  private:
-  void weigh_top_k(std::span<const float> scores, const SearchOptions& options);
+  void weigh_top_k(const SearchOptions& options);
   void weigh_nucleus(std::span<const float> scores, const SearchOptions& options);
   double weigh(float temperature);
   bool keep_mass(double mass);

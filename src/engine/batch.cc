@@ -5,7 +5,6 @@
 
 #include "base/error.h"
 #include "base/log.h"
-#include "engine/scheduler.h"
 #include "engine/speculator.h"
 #include "model/graph_roles.h"
 
@@ -36,16 +35,13 @@ Batch::Batch(std::shared_ptr<const Model> model, size_t prompts, size_t width, s
     : model_(std::move(model)),
       width_(width),
       rows_(prompts * width, Row{{}, Sequence(model_->scheduler())}),
-      logits_(rows_.size() * model_->config().vocab_size) {
+      max_best_count_(std::min(model_->scheduler().limits().max_best_count,
+                               model_->scheduler().limits().vocab_size)),
+      best_(rows_.size() * max_best_count_) {
   for (Row& row : rows_) row.shown.reserve(capacity);  // only the part in use takes memory
 }
 
 Batch::~Batch() = default;
-
-std::span<float> Batch::logits(size_t row) {
-  const size_t size = logits_.size() / rows_.size();
-  return logits().subspan(row * size, size);
-}
 
 void Batch::append(TokenRows tokens, std::span<const int32_t> hidden) {
   const int32_t pad = model_->config().pad_token_id;
@@ -116,22 +112,64 @@ SpeculationStats Batch::speculation_stats() const {
   return speculator_ ? speculator_->stats() : SpeculationStats{};
 }
 
-void Batch::run(size_t first, size_t chunk_size) {
+std::vector<Scheduler::Request> Batch::requests(size_t best_count) {
+  const size_t logit_count = best_count > 0 ? 0 : model_->config().vocab_size;
+  if (logits_.empty()) logits_.resize(rows_.size() * logit_count);
   std::vector<Scheduler::Request> requests;
   for (size_t row = 0; row < rows_.size(); ++row) {
     if (!rows_[row].needs_logits) continue;
-    requests.push_back({&rows_[row].context, logits(row), extra_inputs(row)});
+    requests.push_back(
+        {.sequence = &rows_[row].context,
+         .logits = std::span(logits_).subspan(row * logit_count, logit_count),
+         .extra_inputs = extra_inputs(row),
+         .best = std::span(best_).subspan(row * (best_.size() / rows_.size()), best_count),
+         .best_count = best_count,
+         .max_graph_batch = max_graph_batch});
   }
-  if (speculator_ && first > 0 && first == run_end_ && first + 1 == length()) {
-    speculator_->score(requests[0], terminated);
+  return requests;
+}
+
+void Batch::run(size_t first, size_t chunk_size, size_t best_count) {
+  const bool goes_on = first > 0 && first == run_end_ && first + 1 == length();
+  if (speculator_ && goes_on && best_count == best_count_) {
+    speculator_->score(requests(best_count)[0], terminated);
   } else {
     if (speculator_) speculator_->interrupt();
-    model_->scheduler().run(requests, terminated, chunk_size);
+    model_->scheduler().run(requests(best_count), terminated, chunk_size);
   }
+  best_count_ = best_count;
   // GenAI runs a lone prompt's chunks one by one, so its latest run is the last of them.
   run_first_ = first == 0 && prompts() == 1 ? (length() - 1) / chunk_size * chunk_size : first;
   run_end_ = length();
+  run_found_ = rows_[0].context.found();
   run_rows_.clear();
+}
+
+std::span<const Candidate> Batch::best(size_t row) const {
+  return std::span(best_).subspan(row * (best_.size() / rows_.size()), best_count_);
+}
+
+std::span<float> Batch::logits() {
+  if (best_count_ > 0) {
+    prefer_logits();
+    if (speculator_) speculator_->interrupt();
+    model_->scheduler().run(requests(0), terminated);
+    best_count_ = 0;
+  }
+  return logits_;
+}
+
+std::span<float> Batch::logits(size_t row) {
+  const size_t size = model_->config().vocab_size;
+  return logits().subspan(row * size, size);
+}
+
+void Batch::set_logits(std::span<const float> logits) {
+  const size_t size = rows_.size() * model_->config().vocab_size;
+  if (logits.size() != size) fail("{} logits were given, and {} are needed", logits.size(), size);
+  logits_.assign(logits.begin(), logits.end());
+  prefer_logits();
+  if (std::exchange(best_count_, 0) > 0 && speculator_) speculator_->interrupt();
 }
 
 LatestRun Batch::latest_run() const {

@@ -4,6 +4,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <span>
 #include <string>
 #include <vector>
@@ -11,6 +12,7 @@
 #include "base/tensor.h"
 #include "engine/generator_params.h"
 #include "engine/model.h"
+#include "engine/scheduler.h"
 #include "engine/sequence.h"
 #include "model/speculative_options.h"
 
@@ -62,11 +64,21 @@ class Batch {
   void speculate(const SpeculativeOptions& options, size_t max_length);
   SpeculationStats speculation_stats() const;
 
-  // Scores the rows that need it. `first` is the first column that is new to the caller.
-  void run(size_t first, size_t chunk_size);
-  std::span<float> logits() { return logits_; }
+  // Scores the rows that need it: with their `best_count` best tokens, or for 0 with all logits.
+  // `first` is the first column that is new to the caller.
+  void run(size_t first, size_t chunk_size, size_t best_count);
+  size_t max_best_count() const { return max_best_count_; }
+  // Makes that 0, for a caller who has needed logits once and so is likely to again.
+  void prefer_logits() { max_best_count_ = 0; }
+
+  // The latest run's scores. Empty if it gave logits.
+  std::span<const Candidate> best(size_t row) const;
+  // If it gave only the best, these run the last tokens again, and prefer logits from then on.
+  std::span<float> logits();
   std::span<float> logits(size_t row);
+  void set_logits(std::span<const float> logits);
   LatestRun latest_run() const;
+  size_t found_tokens() const { return run_found_; }
 
   // A name that is none of the graph's extra inputs is ignored, with a warning.
   void set_input(const std::string& name, std::shared_ptr<const Tensor> tensor);
@@ -74,18 +86,24 @@ class Batch {
 
   // While set, running the model fails.
   std::atomic<bool> terminated = false;
+  std::optional<size_t> max_graph_batch;  // see SequenceStep
 
  private:
+  std::vector<Scheduler::Request> requests(size_t best_count);
   void keep_latest_run(std::vector<Row> rows);
 
   std::shared_ptr<const Model> model_;
   size_t width_;
   std::vector<Row> rows_;
-  std::vector<float> logits_;
+  size_t max_best_count_;
+  size_t best_count_ = 0;        // of the latest run
+  std::vector<float> logits_;    // empty until they are wanted
+  std::vector<Candidate> best_;  // each row has room for the most that the runner gives
   NamedTensors inputs_;
   std::unique_ptr<Speculator> speculator_;
   size_t run_first_ = 0;
   size_t run_end_ = 0;
+  size_t run_found_ = 0;
   std::vector<Row> run_rows_;  // the latest run's, once rows_ no longer start with them
 };
 

@@ -22,7 +22,7 @@ class DraftModel {
  private:
   Scheduler& scheduler_;
   Sequence sequence_;
-  std::vector<float> logits_;
+  std::vector<float> logits_;  // empty if the runner finds the best itself
 };
 
 }  // namespace tokenmill

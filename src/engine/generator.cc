@@ -58,6 +58,7 @@ Generator::Generator(const std::shared_ptr<const Model>& model,
   picker_ = options.num_beams > 1
                 ? make_beam_picker(batch_, options, capacity_)
                 : make_row_picker(batch_, options, has_prompt || model->settings().keep_eos);
+  batch_.max_graph_batch = params_->max_graph_batch;
   batch_.speculate(params_->speculative, capacity_);
   for (const auto& [name, tensor] : params_->model_inputs) batch_.set_input(name, tensor);
   if (has_prompt) take_prompt(params_->prompt);
@@ -108,13 +109,23 @@ void Generator::append_tokens(std::span<const int32_t> tokens) {
   append_rows(cut_into_rows(tokens, batch_.prompts()));
 }
 
-void Generator::append_rows(TokenRows rows) {
+void Generator::append_rows(TokenRows rows) { append_and_run(rows, best_count()); }
+
+int32_t Generator::sample_after(std::span<const int32_t> tokens, RowSampler& sampler,
+                                const SearchOptions& options) {
+  append_and_run({&tokens, 1}, sampler.best_count(batch_, options));
+  int32_t token = 0;
+  sampler.sample(batch_, options, {&token, 1});
+  return token;
+}
+
+void Generator::append_and_run(TokenRows rows, size_t best_count) {
   check_running();
   check_append(rows, max_length());
   const size_t count = token_count();
   try {
     batch_.append(rows);
-    run_model(count);
+    run_model(count, best_count);
   } catch (...) {
     batch_.rewind(count);
     throw;
@@ -131,10 +142,12 @@ void Generator::note_append() {
   rewound_ = false;
 }
 
-void Generator::run_model(size_t first) {
+void Generator::run_model(size_t first, size_t best_count) {
   const auto start = std::chrono::system_clock::now();
   const int32_t chunk_size = params_->search.chunk_size;
-  batch_.run(first, chunk_size > 0 ? chunk_size : SIZE_MAX);
+  // Logging the logits needs them.
+  if (log::is_on(log::Topic::kModelLogits)) best_count = 0;
+  batch_.run(first, chunk_size > 0 ? chunk_size : SIZE_MAX, best_count);
   picker_->scored();
   logits_pending_ = false;  // the old ones are gone, should a report fail
   if (!profile_prefix_.empty()) write_profile(profile_prefix_, batch_.latest_run(), start);
@@ -147,19 +160,17 @@ void Generator::make_logits_pending() {
   check_running();
   if (token_count() == 0) fail("there are no tokens yet: append some first");
   if (rewound_) return append_tokens(std::vector(next_tokens_));
-  run_model(batch_.latest_run().end == 0 ? 0 : token_count() - 1);
+  run_model(batch_.latest_run().end == 0 ? 0 : token_count() - 1, best_count());
 }
 
 std::span<const float> Generator::logits() {
+  batch_.prefer_logits();
   make_logits_pending();
   return batch_.logits();
 }
 
 void Generator::set_logits(std::span<const float> logits) {
-  if (logits.size() != batch_.logits().size()) {
-    fail("{} logits were given, and {} are needed", logits.size(), batch_.logits().size());
-  }
-  std::ranges::copy(logits, batch_.logits().begin());
+  batch_.set_logits(logits);
   logits_pending_ = true;
   rewound_ = false;
 }

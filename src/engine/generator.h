@@ -32,6 +32,9 @@ class Generator {
   // Needs batch_size rows, and pads them on the right.
   void append_rows(TokenRows rows);
   void generate_next_token();
+  // For a lone row whose caller picks: appends, and samples a token that is not added.
+  int32_t sample_after(std::span<const int32_t> tokens, RowSampler& sampler,
+                       const SearchOptions& options);
   void rewind_to(size_t count);
 
   bool is_done() const { return token_count() >= max_length() || picker_->ended(); }
@@ -42,7 +45,9 @@ class Generator {
   // Empty for one that does not exist. The memory stays valid for the generator's life.
   std::span<const int32_t> sequence(size_t index) const;
 
-  // Raw scores for the coming token, vocab_size for each row. Runs the model if they are due.
+  // Runs the model if the coming token's scores are due.
+  void make_logits_pending();
+  // Those scores, raw, vocab_size for each row.
   std::span<const float> logits();
   void set_logits(std::span<const float> logits);
 
@@ -57,18 +62,19 @@ class Generator {
   bool is_terminated() const { return batch_.terminated; }
 
   // Of the first row's latest append, those whose KV came from the prefix cache.
-  size_t found_tokens() const { return batch_.rows()[0].context.found(); }
+  size_t found_tokens() const { return batch_.found_tokens(); }
   SpeculationStats speculation_stats() const { return batch_.speculation_stats(); }
   const Model& model() const { return batch_.model(); }
 
  private:
   size_t max_length() const;
+  size_t best_count() const { return picker_->best_count(params_->search); }
   void check_running() const;
   void check_append(TokenRows rows, size_t limit) const;
   void take_prompt(const std::vector<std::vector<int32_t>>& prompt);
   void note_append();
-  void run_model(size_t first);
-  void make_logits_pending();
+  void append_and_run(TokenRows rows, size_t best_count);
+  void run_model(size_t first, size_t best_count);
   void log_pick() const;
   GraphTensors graph_tensors() const;
 

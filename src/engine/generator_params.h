@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <optional>
 #include <span>
 #include <vector>
 
@@ -22,6 +23,7 @@ struct GeneratorParams {
   // GenAI 0.5 took the prompt here. A generator made with one behaves as that version's did.
   std::vector<std::vector<int32_t>> prompt;
   NamedTensors model_inputs;
+  std::optional<size_t> max_graph_batch;  // see SequenceStep
 
   // These set the batch size too.
   void set_prompt(TokenRows rows);

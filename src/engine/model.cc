@@ -131,6 +131,11 @@ Model::Model(Config config)
   config_.model_data.clear();
 }
 
+Model::Model(Config config, std::unique_ptr<Runner> runner, std::unique_ptr<const Model> draft)
+    : config_(std::move(config)),
+      scheduler_(std::make_unique<Scheduler>(std::move(runner))),
+      draft_(std::move(draft)) {}
+
 Model::~Model() = default;
 
 std::string_view Model::device_type() const {

@@ -14,6 +14,7 @@
 
 namespace tokenmill {
 
+class Runner;
 class Scheduler;
 
 // What reading an adapter needs to know of a Transformer.
@@ -27,6 +28,8 @@ struct AdapterTargets {
 class Model {
  public:
   explicit Model(Config config);
+  // On a runner that is ready, without reading the folder.
+  Model(Config config, std::unique_ptr<Runner> runner, std::unique_ptr<const Model> draft);
   ~Model();
 
   const Config& config() const { return config_; }

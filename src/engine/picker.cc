@@ -6,7 +6,6 @@
 #include "base/error.h"
 #include "decode/beam_search.h"
 #include "decode/penalties.h"
-#include "decode/sampler.h"
 
 namespace tokenmill {
 namespace {
@@ -27,16 +26,20 @@ class RowPicker final : public Picker {
     ended_ = false;
   }
 
+  size_t best_count(const SearchOptions& options) const override {
+    return sampler_.best_count(batch_, options);
+  }
+
   void pick(const SearchOptions& options, std::span<int32_t> next) override {
+    sampler_.sample(batch_, options, next);
     const Config& config = batch_.model().config();
     const std::span<Row> rows = batch_.rows();
     std::vector<Row*> ending;
     ended_ = true;
     for (size_t row = 0; row < rows.size(); ++row) {
-      next[row] = config.pad_token_id;
-      if (!rows[row].needs_logits) continue;
-      next[row] = sampler_.pick(scores_of(batch_, row, options, buffer_), options);
-      if (std::ranges::count(config.eos_token_ids, next[row]) > 0) {
+      if (!rows[row].needs_logits) {
+        next[row] = config.pad_token_id;
+      } else if (std::ranges::count(config.eos_token_ids, next[row]) > 0) {
         ending.push_back(&rows[row]);
       } else {
         ended_ = false;
@@ -53,10 +56,9 @@ class RowPicker final : public Picker {
 
  private:
   Batch& batch_;
-  Sampler sampler_;
+  RowSampler sampler_;
   bool keep_eos_;
   bool ended_ = false;
-  std::vector<float> buffer_;
 };
 
 class BeamPicker final : public Picker {
@@ -143,6 +145,35 @@ class BeamPicker final : public Picker {
 };
 
 }  // namespace
+
+size_t RowSampler::best_count(const Batch& batch, const SearchOptions& options) const {
+  return best_count_for(sampler_.reach(options), batch.max_best_count(),
+                        batch.model().config().eos_token_ids.size(), options);
+}
+
+bool RowSampler::settle_best(const Batch& batch, const SearchOptions& options) {
+  const Config& config = batch.model().config();
+  best_.resize(batch.rows().size());
+  for (size_t row = 0; row < best_.size(); ++row) {
+    if (!batch.rows()[row].needs_logits) continue;
+    best_[row].assign(batch.best(row).begin(), batch.best(row).end());
+    if (!penalise_best(best_[row], sampler_.reach(options), config.vocab_size,
+                       batch.rows()[row].shown, config.eos_token_ids, options, buffer_)) {
+      return false;
+    }
+  }
+  return true;
+}
+
+void RowSampler::sample(Batch& batch, const SearchOptions& options, std::span<int32_t> tokens) {
+  // For all rows before any draw, since running the model for logits may fail.
+  const bool settled = settle_best(batch, options);
+  for (size_t row = 0; row < tokens.size(); ++row) {
+    if (!batch.rows()[row].needs_logits) continue;
+    tokens[row] = settled ? sampler_.pick(best_[row], options)
+                          : sampler_.pick(scores_of(batch, row, options, buffer_), options);
+  }
+}
 
 std::unique_ptr<Picker> make_row_picker(Batch& batch, const SearchOptions& options, bool keep_eos) {
   return std::make_unique<RowPicker>(batch, options, keep_eos);

@@ -4,19 +4,42 @@
 #include <cstdint>
 #include <memory>
 #include <span>
+#include <vector>
 
+#include "decode/sampler.h"
 #include "engine/batch.h"
 #include "model/search_options.h"
 
 namespace tokenmill {
 
-// Turns a batch's logits into its next tokens: each row by itself, or by beam search.
+// Penalises and samples each row of a batch by itself. The tokens are the same from a row's best
+// scores as from all its logits, which it asks for whenever the best do not settle a pick.
+class RowSampler {
+ public:
+  RowSampler(const SearchOptions& options, size_t vocab_size) : sampler_(options, vocab_size) {}
+
+  // What to run the batch with.
+  size_t best_count(const Batch& batch, const SearchOptions& options) const;
+  // Sets the token of each row that needs logits.
+  void sample(Batch& batch, const SearchOptions& options, std::span<int32_t> tokens);
+
+ private:
+  bool settle_best(const Batch& batch, const SearchOptions& options);
+
+  Sampler sampler_;
+  std::vector<std::vector<Candidate>> best_;  // of each row, penalised
+  std::vector<float> buffer_;
+};
+
+// Turns a batch's scores into its next tokens: each row by itself, or by beam search.
 class Picker {
  public:
   virtual ~Picker() = default;
 
   // Tokens were appended or removed, so the texts go on.
   virtual void restart() = 0;
+  // What to run the batch with.
+  virtual size_t best_count(const SearchOptions&) const { return 0; }
   // The model has scored the rows that need it.
   virtual void scored() {}
   // Adds a token to each row, and gives those in `next`.

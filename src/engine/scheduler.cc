@@ -26,7 +26,7 @@ void Scheduler::run(std::span<const Request> requests, const std::atomic<bool>& 
     Sequence& sequence = *request.sequence;
     const bool long_rotary = sequence.tokens_.size() > limits_.short_context;
     if (std::exchange(sequence.long_rotary_, long_rotary) != long_rotary) sequence.forget_from(0);
-    sequence.forget_from(sequence.tokens_.size() - request.logits.size() / limits_.vocab_size);
+    sequence.forget_from(first_scored(request));
     check_token_ids(sequence.tokens().subspan(sequence.cached_), limits_.vocab_size);
   }
   const auto finished = [&] {
@@ -46,9 +46,16 @@ void Scheduler::run(std::span<const Request> requests, const std::atomic<bool>& 
   if (!finished()) fail("the session was terminated");
 }
 
+// The first position whose scores are wanted, or the sequence's end.
+size_t Scheduler::first_scored(const Request& request) const {
+  const size_t rows = request.best_count > 0 ? request.best.size() / request.best_count
+                                             : request.logits.size() / limits_.vocab_size;
+  return request.sequence->tokens_.size() - rows;
+}
+
 void Scheduler::restore_prefix(const Request& request) {
   Sequence& sequence = *request.sequence;
-  const size_t end = sequence.tokens_.size() - request.logits.size() / limits_.vocab_size;
+  const size_t end = first_scored(request);
   const size_t before = sequence.cached_;
   if (end >= before + limits_.page_size) {
     sequence.cached_ = prefixes_.restore(sequence.prefix(end), sequence.pages_, before);
@@ -127,24 +134,29 @@ void Scheduler::schedule() {
 }
 
 SequenceStep Scheduler::prepare(const Scheduled& scheduled) {
-  Sequence& sequence = *scheduled.request->sequence;
+  const Request& request = *scheduled.request;
+  Sequence& sequence = *request.sequence;
   const size_t first = sequence.cached_;
   const size_t end = first + scheduled.tokens;
   tables_.make_writable(sequence.pages_, first / limits_.page_size,
                         ceil_div(end, limits_.page_size));
-  const std::span<float> logits = scheduled.request->logits;
-  const size_t first_wanted = sequence.tokens_.size() - logits.size() / limits_.vocab_size;
+  const size_t first_wanted = first_scored(request);
   const size_t first_row = std::max(first, first_wanted) - first_wanted;
   const size_t end_row = std::max(end, first_wanted) - first_wanted;
-  return {
-      sequence.tokens().subspan(first, scheduled.tokens),
-      first,
-      sequence.pages_.ids(),
-      logits.subspan(first_row * limits_.vocab_size, (end_row - first_row) * limits_.vocab_size),
-      scheduled.request->extra_inputs,
-      scheduled.request->tap,
-      sequence.next_span().first,
-      sequence.long_rotary_};
+  const auto own_rows = [&](auto rows, size_t width) {
+    return rows.empty() ? rows : rows.subspan(first_row * width, (end_row - first_row) * width);
+  };
+  return {.tokens = sequence.tokens().subspan(first, scheduled.tokens),
+          .first_position = first,
+          .pages = sequence.pages_.ids(),
+          .logits = own_rows(request.logits, limits_.vocab_size),
+          .extra_inputs = request.extra_inputs,
+          .tap = request.tap,
+          .adapters = sequence.next_span().first,
+          .long_rotary = sequence.long_rotary_,
+          .best = own_rows(request.best, request.best_count),
+          .best_count = end_row > first_row ? request.best_count : 0,
+          .max_graph_batch = request.max_graph_batch};
 }
 
 Tensor Scheduler::read_cache(const Sequence& sequence, size_t layer, CachePart part) {

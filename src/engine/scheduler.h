@@ -7,6 +7,7 @@
 #include <exception>
 #include <memory>
 #include <mutex>
+#include <optional>
 #include <span>
 #include <vector>
 
@@ -26,6 +27,9 @@ class Scheduler {
     std::span<float> logits;  // a row for each of its last few tokens, or none
     ExtraInputs extra_inputs = {};
     OutputTap* tap = nullptr;
+    std::span<Candidate> best = {};  // in place of logits: rows of `best_count`
+    size_t best_count = 0;
+    std::optional<size_t> max_graph_batch = std::nullopt;
   };
 
   // It keeps the KV of up to `idle_tokens` that no sequence holds, for those that start the same.
@@ -62,6 +66,7 @@ class Scheduler {
     size_t tokens;
   };
 
+  size_t first_scored(const Request& request) const;
   void restore_prefix(const Request& request);
   void store_prefixes();
   void drive_step(std::unique_lock<std::mutex>& lock) noexcept;

@@ -32,6 +32,17 @@ float cost_of_a_drafted_token(const SpeculationStats& stats) {
   return static_cast<float>(std::clamp(cost, kLeastCost, kGreatestCost));
 }
 
+template <class Score>
+std::span<Score> room_in(std::vector<Score>& rows, size_t size) {
+  rows.resize(std::max(rows.size(), size));
+  return {rows.data(), size};
+}
+
+template <class Score>
+void copy_row(const std::vector<Score>& rows, size_t row, std::span<Score> to) {
+  std::ranges::copy(std::span(rows).subspan(row * to.size(), to.size()), to.begin());
+}
+
 }  // namespace
 
 Speculator::Speculator(const Model& model, const SpeculativeOptions& options, size_t max_length)
@@ -61,7 +72,7 @@ void Speculator::score(const Scheduler::Request& request, const std::atomic<bool
     ++stats_.accepted;
     --stats_.waiting;
     acceptance_ += kLearningRate * (1 - acceptance_);
-    return hand_over(request.logits);
+    return hand_over(request);
   }
   end_round();
   const std::vector<int32_t> draft = make_draft(sequence.tokens(), cancelled);
@@ -145,11 +156,11 @@ std::vector<int32_t> Speculator::make_draft(std::span<const int32_t> text,
 void Speculator::verify(const Scheduler::Request& request, std::span<const int32_t> draft,
                         const std::atomic<bool>& cancelled) {
   const Stopwatch stopwatch;
-  const size_t size = (1 + draft.size()) * request.logits.size();
-  verified_.resize(std::max(verified_.size(), size));
   Sequence& sequence = *request.sequence;
   const size_t length = sequence.tokens().size();
-  const Scheduler::Request longer{&sequence, {verified_.data(), size}, request.extra_inputs};
+  Scheduler::Request longer = request;
+  longer.logits = room_in(verified_, (1 + draft.size()) * request.logits.size());
+  longer.best = room_in(verified_best_, (1 + draft.size()) * request.best.size());
   sequence.append(draft);
   try {
     scheduler_.run({&longer, 1}, cancelled);
@@ -166,12 +177,13 @@ void Speculator::verify(const Scheduler::Request& request, std::span<const int32
   stats_.proposed += draft.size();
   stats_.waiting = stats_.latest_length = draft.size();
   stats_.verify_ms += stopwatch.milliseconds();
-  hand_over(request.logits);
+  hand_over(request);
 }
 
-void Speculator::hand_over(std::span<float> logits) const {
+void Speculator::hand_over(const Scheduler::Request& request) const {
   const size_t row = round_ ? round_->accepted : 0;
-  std::copy_n(&verified_[row * logits.size()], logits.size(), logits.begin());
+  copy_row(verified_, row, request.logits);
+  copy_row(verified_best_, row, request.best);
 }
 
 }  // namespace tokenmill

@@ -24,7 +24,7 @@ class Speculator {
   // Drafts with the model's draft model if it has one, and else by prompt lookup.
   Speculator(const Model& model, const SpeculativeOptions& options, size_t max_length);
 
-  // Serves a request for the logits of one new token.
+  // Serves a request for the scores of one new token. Its form may change only after `interrupt`.
   void score(const Scheduler::Request& request, const std::atomic<bool>& cancelled);
   // For anything else that happens to the sequence.
   void interrupt();
@@ -44,7 +44,7 @@ class Speculator {
   size_t draft_model_length(const DraftLimits& limits);
   void verify(const Scheduler::Request& request, std::span<const int32_t> draft,
               const std::atomic<bool>& cancelled);
-  void hand_over(std::span<float> logits) const;
+  void hand_over(const Scheduler::Request& request) const;
 
   Scheduler& scheduler_;
   SpeculativeOptions options_;
@@ -54,7 +54,8 @@ class Speculator {
 
   std::optional<Round> round_;
   std::vector<float> verified_;  // logits after the round's new token, and after each drafted one
-  float acceptance_ = 0.7F;      // of a draft model's token, lately
+  std::vector<Candidate> verified_best_;  // or the best of those
+  float acceptance_ = 0.7F;               // of a draft model's token, lately
   size_t steps_without_draft_ = 0;
   size_t empty_rounds_in_a_row_ = 0;
   SpeculationStats stats_;

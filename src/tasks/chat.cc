@@ -6,8 +6,7 @@
 
 #include "base/error.h"
 #include "base/stopwatch.h"
-#include "decode/penalties.h"
-#include "decode/sampler.h"
+#include "engine/picker.h"
 #include "engine/scheduler.h"
 #include "text/stream_decoder.h"
 
@@ -55,11 +54,10 @@ struct Chat::Reply {
 
   ChatOptions options;
   Prompt prompt;
-  Sampler sampler;
+  RowSampler sampler;
   StreamDecoder decoder;
   ReplyParser parser;
   std::vector<int32_t> marker_ids;
-  std::vector<float> scores;
 
   bool prompt_has_run = false;
   std::vector<int32_t> tokens;            // the model has yet to run the last
@@ -175,8 +173,7 @@ void Chat::step() {
     run_prompt();
   } else {
     const Stopwatch stopwatch;
-    generator_.append_tokens(std::span(reply.tokens).last(1));
-    pick_token();
+    pick_token_after(std::span(reply.tokens).last(1));
     usage_.generation_seconds += stopwatch.seconds();
   }
   if (reply.ending != StopReason::kNone) reply.parser.finish();
@@ -204,21 +201,17 @@ void Chat::run_prompt() {
   const size_t reusable_count = reusable.size();
   tokens.insert(tokens.end(), reply_->tokens.begin(), reply_->tokens.end());
   generator_.rewind_to(cached);
-  generator_.append_tokens(std::span(tokens).subspan(cached));
+  pick_token_after(std::span(tokens).subspan(cached));
   usage_.cached_tokens = std::min(cached + generator_.found_tokens(), reusable_count);
   reply_->prompt_has_run = true;
-  pick_token();
   usage_.prompt_seconds += stopwatch.seconds();
 }
 
 // A generator settles how it samples when it is made, and here each reply has its own options.
-void Chat::pick_token() {
+void Chat::pick_token_after(std::span<const int32_t> tokens) {
   Reply& reply = *reply_;
   const std::vector<int32_t>& end_tokens = generator_.model().config().eos_token_ids;
-  const SearchOptions& search = reply.options.search;
-  const int32_t token = reply.sampler.pick(
-      penalise(generator_.logits(), generator_.sequence(0), end_tokens, search, reply.scores),
-      search);
+  const int32_t token = generator_.sample_after(tokens, reply.sampler, reply.options.search);
   if (std::ranges::count(end_tokens, token) > 0) {
     reply.ending = StopReason::kEnd;
     return;

@@ -1,8 +1,10 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
 #include <memory>
 #include <optional>
+#include <span>
 #include <string>
 #include <string_view>
 
@@ -57,7 +59,7 @@ class Chat {
   void step();
   bool drop_turns();
   void run_prompt();
-  void pick_token();
+  void pick_token_after(std::span<const int32_t> tokens);
   ReplyPiece hand_out(ReplyPiece piece);
   void close_reply(StopReason reason);
   void set_cancelled(bool cancelled) noexcept;

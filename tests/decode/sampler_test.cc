@@ -77,5 +77,32 @@ TEST(Penalties, ApplyAsDocumented) {
   EXPECT_EQ(penalised({.no_repeat_ngram_size = 2}, {0, 2, 1, 0}), (Scores{4, -4, -INFINITY, 4}));
 }
 
+TEST(Penalties, OnTheBestAgreeWithThoseOnAllOrSayThatTheyCannot) {
+  std::mt19937 random(2);
+  const int32_t eos[] = {3, 7, 99};
+  std::vector<float> logits(24);
+  std::vector<int32_t> tokens(10);
+  std::vector<float> buffer;
+  std::vector<Candidate> best;
+  std::vector<Candidate> expected;
+  int settled = 0;
+  for (int turn = 0; turn < 1000; ++turn) {
+    for (float& logit : logits) logit = static_cast<float>(random() % 9) - 5;  // many are equal
+    for (int32_t& token : tokens) token = static_cast<int32_t>(random() % logits.size());
+    const SearchOptions options{.min_length = static_cast<int32_t>(random() % 20),
+                                .no_repeat_ngram_size = static_cast<int32_t>(random() % 3),
+                                .repetition_penalty = static_cast<float>(1 + random() % 4) / 2};
+    const size_t reach = 1 + random() % 6;
+    find_best(penalise(logits, tokens, eos, options, buffer), reach, expected);
+    find_best(logits, 8, best);
+    if (!penalise_best(best, reach, logits.size(), tokens, eos, options, buffer)) continue;
+    ++settled;
+    ASSERT_TRUE(std::ranges::equal(best, expected, {}, &Candidate::token, &Candidate::token));
+    ASSERT_TRUE(std::ranges::equal(best, expected, {}, &Candidate::score, &Candidate::score));
+  }
+  EXPECT_GT(settled, 400);
+  EXPECT_LT(settled, 750);
+}
+
 }  // namespace
 }  // namespace tokenmill
