@@ -1,34 +1,30 @@
-"""Measures Tokenmill beside ONNX Runtime GenAI: one int4 folder, one script, equal threads."""
+"""Measures Tokenmill beside its peers, in turns, on SmolLM2 at 4 bits and at equal threads."""
 
 import argparse
-import json
-import subprocess
-import time
-from functools import partial
+import sys
 
+from chart import chart
 from languages import languages
 from models import MODELS
-from reuse import prefix, speculation
-from timing import Measure, Setup, print_rates, worker
+from reuse import draft, prefix, speculation
+from scaling import crowding, startup, threads
+from table import ROWS, measure_row, print_table, record_of, recorded
+from timing import Setup, inspected, on_random_tokens, print_rates, worker
 
-from harness import Figures, in_turns, processor, spread
-from support.paths import COMMAND
+from harness import in_turns, processor, spread
+from support.paths import ROOT
 from support.peft_adapters import peft_adapter
 from text import measure_text
 
 ENGINES = ("GenAI", "Tokenmill")
+CHART = ROOT / "docs" / "speed.svg"
 
 
-def speed(setup: Setup) -> None:
+def genai(setup: Setup) -> None:
     print(f"A prompt of {setup.prompt} tokens, then {setup.new}")
-
-    def after_a_pause(measure: Measure, seed: int) -> Figures:
-        time.sleep(0.3)  # until the other engine's threads have stopped spinning
-        return measure(**setup.random_tokens(seed))
-
     with worker("GenAI", setup) as theirs, worker("Tokenmill", setup) as ours:
         rounds = in_turns(
-            setup.rounds, partial(after_a_pause, theirs), partial(after_a_pause, ours)
+            setup.rounds, on_random_tokens(theirs, setup), on_random_tokens(ours, setup)
         )
     print_rates(ENGINES, ["prefill", "decode"], rounds)
     peaks = " and ".join(f"{figures['peak_bytes'] / 1e9:.2f}" for figures in rounds[-1])
@@ -83,31 +79,91 @@ def memory(setup: Setup) -> None:
         print(f"| {prompt} | {max_length} | {beams} | {' | '.join(cells)} |", flush=True)
 
 
-def main() -> None:
-    functions = (speed, batch, sampling, memory, adapter, languages, prefix, speculation)
-    measurements = {function.__name__: function for function in functions}
-    parser = argparse.ArgumentParser(prog="./dev bench", description=__doc__)
-    parser.add_argument("what", nargs="?", default="speed", choices=[*measurements, "text"])
-    parser.add_argument("--model", default="360M", choices=MODELS)
-    parser.add_argument("--prompt", type=int, default=512, help="prompt tokens")
-    parser.add_argument("--new", type=int, default=48, help="tokens to decode")
-    parser.add_argument("--rounds", type=int, default=7)
-    parser.add_argument("--threads", type=int, help="for both; by default, Tokenmill's choice")
+def draw_chart() -> None:
+    for model, prompt in ROWS:
+        if not record_of(model, prompt).exists():
+            sys.exit(f"First run ./dev bench --model {model} --prompt {prompt}")
+    rows = [recorded(*row) for row in ROWS]
+    print_table(rows)
+    CHART.write_text(chart(rows))
+    print(f"\nWrote {CHART}")
+
+
+MEASUREMENTS = {
+    genai: "beside GenAI alone, on any of the models",
+    memory: "peak memory, beside GenAI",
+    startup: "the first token of a new process, beside GenAI",
+    threads: "all threads against one",
+    crowding: "more threads than free cores",
+    batch: "eight rows against one",
+    sampling: "the cost of top-k and top-p",
+    adapter: "the cost of a LoRA adapter",
+    languages: "C# and Python against C++",
+    prefix: "the prefix cache",
+    speculation: "prompt lookup",
+    draft: "SmolLM2-135M as a draft model",
+}
+CHOICES = {
+    "peers": "(the default) beside GenAI, llama.cpp and OpenVINO, which it fetches and builds:\n"
+    + " " * 16
+    + "the whole table, or the one row of --model and --prompt",
+    "chart": "prints the table from the recorded rows, and draws docs/speed.svg",
+    **{function.__name__: words for function, words in MEASUREMENTS.items()},
+    "text": "the tokenizer",
+}
+
+
+def parse_arguments() -> argparse.Namespace:
+    parser = argparse.ArgumentParser(
+        prog="./dev bench",
+        description=__doc__,
+        epilog="WHAT:\n" + "\n".join(f"  {name:14}{words}" for name, words in CHOICES.items()),
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+    )
+    parser.add_argument("what", nargs="?", default="peers", choices=CHOICES, metavar="WHAT")
+    parser.add_argument("--model", choices=MODELS, help="by default, 360M")
+    parser.add_argument("--prompt", type=positive, help="prompt tokens; by default, 512")
+    parser.add_argument("--new", type=positive, default=48, help="tokens to decode")
+    parser.add_argument("--rounds", type=positive, default=5, help="after one that warms up")
+    parser.add_argument("--threads", type=positive, help="for all; by default, Tokenmill's choice")
     given = parser.parse_args()
+    if given.what == "peers" and given.model and not MODELS[given.model].is_plain_smollm2():
+        parser.error(
+            f"{given.model} is not for the peers: use ./dev bench genai"
+        )
+    return given
+
+
+def positive(text: str) -> int:
+    if int(text) < 1:
+        raise ValueError(text)
+    return int(text)
+
+
+def set_up(name: str, prompt: int, given: argparse.Namespace) -> Setup:
+    model = MODELS[name]
+    folder = model.folder()
+    report = inspected(folder)
+    count = given.threads or report["threads"]
+    print(f"{model.title}, {' '.join(['int4', *model.export_options])}")
+    print(f"{processor()}; {count} threads")
+    print(f"Our backend: {report['backend']} {report.get('instruction_set', '')}", flush=True)
+    return Setup(model, folder, count, report["context_length"], prompt, given.new, given.rounds)
+
+
+def main() -> None:
+    given = parse_arguments()
+    row = (given.model or "360M", given.prompt or 512)
     if given.what == "text":
         measure_text(given.rounds)
-        return
-
-    model = MODELS[given.model]
-    folder = model.folder()
-    report = json.loads(subprocess.check_output([COMMAND, "inspect", folder, "--json"]))
-    threads = given.threads or report["threads"]
-    print(f"{model.title}, {' '.join(['int4', *model.export_options])}")
-    print(f"{processor()}; {threads} threads")
-    print(f"Our backend: {report['backend']} {report.get('instruction_set', '')}", flush=True)
-    context = report["context_length"]
-    setup = Setup(model, folder, threads, context, given.prompt, given.new, given.rounds)
-    measurements[given.what](setup)
+    elif given.what == "chart":
+        draw_chart()
+    elif given.what == "peers":
+        rows = [row] if given.model or given.prompt else ROWS
+        print_table([measure_row(model, set_up(model, prompt, given)) for model, prompt in rows])
+    else:
+        measure = next(function for function in MEASUREMENTS if function.__name__ == given.what)
+        measure(set_up(*row, given))
 
 
 if __name__ == "__main__":

@@ -3,10 +3,11 @@
 import contextlib
 import json
 import os
+import random
 import statistics
 import subprocess
 import sys
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 
 from support.paths import LIBRARY
@@ -20,14 +21,16 @@ def python(script: Path) -> tuple[str | Path, ...]:
 
 
 @contextlib.contextmanager
-def started(engine: str, command: Sequence[str | Path]) -> Iterator[Ask]:
+def started(
+    engine: str, command: Sequence[str | Path], environment: Mapping[str, str] = os.environ
+) -> Iterator[Ask]:
     """A program that answers lines of JSON. It loads our library if the engine is Tokenmill."""
     ours = engine == "Tokenmill"
     with subprocess.Popen(
         command,
         stdin=subprocess.PIPE,
         stdout=subprocess.PIPE,
-        env={**os.environ, "LD_LIBRARY_PATH": str(LIBRARY.parent) if ours else ""},
+        env={**environment, "LD_LIBRARY_PATH": str(LIBRARY.parent) if ours else ""},
         text=True,
     ) as process:
         requests, replies = process.stdin, process.stdout
@@ -41,6 +44,10 @@ def started(engine: str, command: Sequence[str | Path]) -> Iterator[Ask]:
             return figures
 
         yield ask
+
+
+def random_tokens(seed: int | str, count: int) -> list[int]:
+    return random.Random(seed).choices(range(100, 30000), k=count)
 
 
 def in_turns(rounds: int, *runs: Callable[[int], Figures]) -> list[list[Figures]]:

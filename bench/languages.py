@@ -32,7 +32,7 @@ def languages(setup: Setup) -> None:
     built = BUILD / "bench"
     with sdk() as dotnet:
         dotnet("build", ROOT / "bench" / "csharp", "-c", "Release", "-o", built)
-    os.environ["PYTHONPATH"] = str(BUILD / "python")
+    os.environ["PYTHONPATH"] += f"{os.pathsep}{BUILD / 'python'}"
     rounds = in_turns(
         setup.rounds,
         lambda _: through_cpp(setup),

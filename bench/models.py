@@ -14,6 +14,9 @@ class Model:
     shape: Settings = field(default_factory=dict)
     export_options: tuple[str, ...] = ()
 
+    def is_plain_smollm2(self) -> bool:
+        return self.family is None and not self.export_options
+
     def checkpoint(self) -> Path:
         if self.family is None:
             return hub_checkpoint(f"HuggingFaceTB/{self.title}-Instruct")
@@ -53,6 +56,7 @@ MODELS = {
     # Its steps are so short that a binding's own time shows.
     "toy": Model("A toy of two layers", "llama", shape(2, 64, 128, 2, 2, 32000)),
     "360M-float": Model("SmolLM2-360M", export_options=("accuracy_level=0",)),
+    "360M-pruned": Model("SmolLM2-360M", export_options=("prune_lm_head=true",)),
     "phi3.5": Model("Phi-3.5-mini, 8 of 32 layers", "phi35", PHI35),
     "phi3.5-128": Model(
         "Phi-3.5-mini, 8 of 32 layers",

@@ -6,13 +6,14 @@ Each line of input is a JSON request, and gets a line of JSON back.
 
 import functools
 import json
-import random
 import statistics
 import sys
 import time
 from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
+
+from harness import random_tokens
 
 if TYPE_CHECKING or sys.argv[3:] == ["tokenmill"]:
     import tokenmill as og
@@ -40,8 +41,12 @@ def time_picks(model: og.Model, params: og.GeneratorParams, tokens: list[int]) -
     return statistics.fmean(times)
 
 
-def random_tokens(seed: int | str, count: int) -> list[int]:
-    return random.Random(seed).choices(range(100, 30000), k=count)
+@functools.cache
+def opened(folder: str) -> og.Model:
+    config = og.Config(folder)
+    options = {"intra_op_num_threads": int(sys.argv[2])}
+    config.overlay(json.dumps({"model": {"decoder": {"session_options": options}}}))
+    return og.Model(config)
 
 
 @functools.cache
@@ -87,12 +92,14 @@ def with_adapter(
 
 
 def with_speculation(
-    model: og.Model, message: str, new: int, options: dict[str, int]
+    model: og.Model, message: str, new: int, options: dict[str, int], folder: str | None = None
 ) -> dict[str, float]:
+    """`folder` has the same model, with a draft model."""
     tokenizer = og.Tokenizer(model)
     messages = json.dumps([{"role": "user", "content": message}])
     prompt = tokenizer.encode(tokenizer.apply_chat_template(messages)).tolist()
-    plain, fast = (greedy(model, 0, len(prompt) + new, **chosen) for chosen in ({}, options))
+    plain = greedy(model, 0, len(prompt) + new)
+    fast = greedy(opened(folder) if folder else model, 0, len(prompt) + new, **options)
     gain = side_by_side(plain, fast, prompt)["decode"]
     if fast.get_sequence(0).tolist() != plain.get_sequence(0).tolist():
         raise RuntimeError("speculation changed the text")
@@ -150,15 +157,13 @@ JOBS: dict[str, Callable[..., dict[str, float]]] = {
 
 
 def main() -> None:
-    config = og.Config(sys.argv[1])
-    options = {"intra_op_num_threads": int(sys.argv[2])}
-    config.overlay(json.dumps({"model": {"decoder": {"session_options": options}}}))
-    model = og.Model(config)
+    start = time.perf_counter()
+    model = opened(sys.argv[1])
     print(json.dumps("libtokenmill" in Path("/proc/self/maps").read_text()), flush=True)
     for line in sys.stdin:
         request = json.loads(line)
         figures = JOBS[request.pop("job", "measure")](model, **request)
-        print(json.dumps(figures), flush=True)
+        print(json.dumps({**figures, "since_opening": time.perf_counter() - start}), flush=True)
 
 
 if __name__ == "__main__":
