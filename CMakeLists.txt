@@ -3,6 +3,7 @@ project(tokenmill VERSION 0.1.0 LANGUAGES C CXX)
 
 option(TOKENMILL_TESTS "Build the C++ tests" OFF)
 option(TOKENMILL_PYTHON "Build the Python package" ${TOKENMILL_TESTS})
+option(TOKENMILL_CUDA "Build the CUDA plug-in, which needs nvcc" OFF)
 option(TOKENMILL_WERROR "Treat warnings as errors" OFF)
 option(TOKENMILL_BUNDLE "Install copies of the libraries that come from the conda environment" ON)
 set(TOKENMILL_SANITIZE "" CACHE STRING "Sanitizers to build with, such as address,undefined")
@@ -11,8 +12,8 @@ include(cmake/settings.cmake)
 include(cmake/simdjson.cmake)
 
 # In include order: a folder uses only those before it.
-foreach(folder src/base src/text src/model src/formats src/backends/cpu src/backends/ort
-               src/decode src/engine src/tasks src/capi apps/cli examples)
+foreach(folder src/base src/text src/model src/formats src/backends/cpu src/backends/cuda
+               src/backends/ort src/decode src/engine src/tasks src/capi apps/cli examples)
   add_subdirectory(${folder})
 endforeach()
 

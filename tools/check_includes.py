@@ -13,7 +13,7 @@ LEVELS = [
     ["text"],
     ["model"],
     ["formats"],
-    ["backends/cpu", "backends/ort"],
+    ["backends/cpu", "backends/cuda", "backends/ort"],
     ["decode"],
     ["engine"],
     ["tasks"],

@@ -1,1 +1,1 @@
-tokenmill_module(engine tokenmill_cpu tokenmill_ort tokenmill_decode tokenmill_formats tokenmill_text)
+tokenmill_module(engine tokenmill_cpu tokenmill_cuda tokenmill_ort tokenmill_decode tokenmill_formats tokenmill_text)

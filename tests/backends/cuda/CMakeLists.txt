@@ -1,0 +1,2 @@
+tokenmill_test(cuda tokenmill_cuda tokenmill_reference)
+add_dependencies(cuda_test tokenmill_cuda_emulated)
