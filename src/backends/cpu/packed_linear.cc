@@ -5,18 +5,80 @@
 #include <bit>
 #include <cstdint>
 #include <cstring>
+#include <functional>
+#include <optional>
+#include <span>
+#include <utility>
 
 #include "base/arithmetic.h"
 
 namespace tokenmill::cpu {
 namespace {
 
-// From eight 4-bit codes in order to the order 0 4 1 5 2 6 3 7.
-uint32_t interleave_halves(uint32_t word) {
-  uint32_t differing = (word ^ word >> 8) & 0x0000FF00;
+// From eight 4-bit codes in order to the order 0 4 1 5 2 6 3 7, in a word or a vector of them.
+constexpr auto kInterleaveHalves = [](auto word) {
+  auto differing = (word ^ word >> 8) & 0x0000FF00;
   word ^= differing | differing << 8;
   differing = (word ^ word >> 4) & 0x00F000F0;
   return word ^ (differing | differing << 4);
+};
+
+// Where the items of a panel's first output go. The other outputs' follow each of them.
+struct Places {
+  std::byte* first;
+  size_t step;   // to the next item, within each four
+  size_t round;  // from one four to the next
+
+  std::byte* of(size_t item) const { return first + item % 4 * step + item / 4 * round; }
+};
+static_assert(kStreams == 4, "a round of Places gives each stream a slice");
+
+template <class T, class Change>
+void transpose_square(const T* from, size_t stride, std::byte* to, size_t step, Change change) {
+  // NOLINTNEXTLINE(modernize-use-using): GCC ignores the attribute in a dependent alias.
+  typedef T Four __attribute__((vector_size(4 * sizeof(T))));
+  const auto row = [&](size_t index) {
+    Four four;
+    std::memcpy(&four, from + index * stride, sizeof four);
+    return change(four);
+  };
+  const auto put_columns = [&](size_t index, Four top, Four bottom) {
+    const Four left = __builtin_shufflevector(top, bottom, 0, 1, 4, 5);
+    const Four right = __builtin_shufflevector(top, bottom, 2, 3, 6, 7);
+    std::memcpy(to + index * step, &left, sizeof left);
+    std::memcpy(to + (index + 1) * step, &right, sizeof right);
+  };
+  const Four rows[] = {row(0), row(1), row(2), row(3)};
+  put_columns(0, __builtin_shufflevector(rows[0], rows[1], 0, 4, 1, 5),
+              __builtin_shufflevector(rows[2], rows[3], 0, 4, 1, 5));
+  put_columns(2, __builtin_shufflevector(rows[0], rows[1], 2, 6, 3, 7),
+              __builtin_shufflevector(rows[2], rows[3], 2, 6, 3, 7));
+}
+
+// Puts the first `count` items of some outputs' rows in their places, four by four where it can.
+template <class T, class Change = std::identity>
+[[gnu::flatten]] void transpose(const T* items, size_t rows, size_t stride, size_t count, Places to,
+                                Change change = {}) {
+  for (size_t row = 0; row < rows; ++row, items += stride, to.first += sizeof(T)) {
+    const size_t in_squares = row < rows / 4 * 4 ? count / 4 * 4 : 0;
+    for (size_t i = 0; row % 4 == 0 && i < in_squares; i += 4) {
+      transpose_square(items + i, stride, to.first + i / 4 * to.round, to.step, change);
+    }
+    for (size_t i = in_squares; i < count; ++i) {
+      const T item = change(T{items[i]});
+      std::memcpy(to.of(i), &item, sizeof item);
+    }
+  }
+}
+
+// Returns whether nothing was lost.
+bool cut_to_bfloat16(std::span<const float> values, uint16_t* __restrict to) {
+  uint32_t all = 0;
+  for (const float value : values) {
+    all |= std::bit_cast<uint32_t>(value);
+    *to++ = std::bit_cast<uint32_t>(value) >> 16;
+  }
+  return (all & 0xFFFF) == 0;
 }
 
 // Packs one strip at a time, through buffers that it keeps.
@@ -25,86 +87,77 @@ class StripPacker {
   StripPacker(const Matrix& source, const PackedLinear& packed, std::byte* memory)
       : source_(source), format_(packed.format), blocks_(packed.blocks), memory_(memory) {}
 
-  void pack(size_t first_row, size_t rows, size_t strip) {
-    format_.bits == 0 ? pack_floats(first_row, rows, strip) : pack_codes(first_row, rows, strip);
+  // Returns false, having written nothing, if the format's type is too narrow for these rows.
+  bool pack(size_t first_row, size_t rows, size_t strip) {
+    read(first_row, rows);
+    if (!narrow_floats()) return false;
+    for (size_t row = 0; row < rows; row += format_.outputs) {
+      pack_panel((strip * kBlock + row) / format_.outputs, row,
+                 std::min(format_.outputs, rows - row));
+    }
+    return true;
   }
 
  private:
-  // The index, within a stream, of the first block of the panel that has this output.
-  size_t first_block(size_t output) const { return output / format_.outputs * blocks_; }
-
-  // Puts an output's items, of which the first `count` are given, each in its slice.
-  template <size_t Size>
-  void deal(const void* items, size_t count, size_t output) const {
-    const PanelFormat format = format_;
-    const auto* from = static_cast<const std::byte*>(items);
-    std::byte* to =
-        memory_ + first_block(output) * format.run_bytes + output % format.outputs * Size;
-    for (size_t i = 0; i < count; ++i) {
-      std::memcpy(to + i % kStreams * format.stream_bytes + i / kStreams * format.slice_bytes,
-                  from + i * Size, Size);
+  void read(size_t first_row, size_t rows) {
+    if (format_.bits == 0) {
+      floats_.resize(rows * source_.columns());
+      return source_.read_floats(first_row, rows, floats_.data());
     }
-  }
-
-  const std::byte* narrowed(const float* values, size_t count) {
-    narrowed_.resize(count * size_of(format_.type));
-    narrow(format_.type, values, count, narrowed_.data());
-    return narrowed_.data();
-  }
-
-  void pack_floats(size_t first_row, size_t rows, size_t strip) {
-    const size_t columns = source_.columns();
-    floats_.resize(rows * columns);
-    source_.read_floats(first_row, rows, floats_.data());
-    for (size_t row = 0; row < rows; ++row) {
-      const std::byte* values = narrowed(&floats_[row * columns], columns);
-      format_.type == FloatType::kFloat32 ? deal<4>(values, columns, strip * kBlock + row)
-                                          : deal<2>(values, columns, strip * kBlock + row);
-    }
-  }
-
-  void pack_codes(size_t first_row, size_t rows, size_t strip) {
-    const size_t row_words = source_.code_bytes_per_row() / 4;
-    const size_t row_scales = source_.blocks_per_row();
-    words_.resize(rows * row_words);
-    floats_.resize(rows * row_scales);
-    zero_points_.resize(rows * row_scales);
+    words_.resize(rows * source_.code_bytes_per_row() / 4);
+    floats_.resize(rows * source_.blocks_per_row());
+    zero_points_.resize(format_.has_zero_points ? floats_.size() : 0);
     source_.read_blocks(
         first_row, rows,
         {reinterpret_cast<uint8_t*>(words_.data()), floats_.data(), zero_points_.data()});
-    if (format_.bits == 4) {
-      for (uint32_t& word : words_) word = interleave_halves(word);
-    }
-    for (size_t row = 0; row < rows; ++row) {
-      deal<4>(&words_[row * row_words], std::min(row_words, blocks_ * format_.bits),
-              strip * kBlock + row);
-      pack_scaling(row * row_scales, strip * kBlock + row);
-    }
+    const int middle = 1 << (format_.bits - 1);
+    for (uint8_t& zero_point : zero_points_) zero_point -= middle;
   }
 
-  void pack_scaling(size_t first, size_t output) {
-    const PanelFormat format = format_;
-    const size_t size = size_of(format.type);
-    const size_t lane = output % format.outputs;
-    const size_t count = source_.blocks_per_row();
-    const std::byte* scales = narrowed(&floats_[first], count);
-    std::byte* to = memory_ + kStreams * format.stream_bytes +
-                    output / format.outputs * format.groups * format.scaling_bytes;
-    for (size_t group = 0; group < count; ++group, to += format.scaling_bytes) {
-      size == 4 ? std::memcpy(to + lane * 4, scales + group * 4, 4)
-                : std::memcpy(to + lane * 2, scales + group * 2, 2);
-      if (!format.has_zero_points) continue;
-      const int distance = zero_points_[first + group] - (1 << (format.bits - 1));
-      to[format.outputs * size + lane] = static_cast<std::byte>(distance);
+  bool narrow_floats() {
+    if (format_.type == FloatType::kFloat32) return true;
+    narrowed_.resize(floats_.size());
+    const bool declared = format_.type == source_.form().type;
+    if (!declared && format_.type == FloatType::kBFloat16) {
+      return cut_to_bfloat16(floats_, narrowed_.data());
     }
+    narrow(format_.type, floats_.data(), floats_.size(),
+           reinterpret_cast<std::byte*>(narrowed_.data()));
+    return declared || std::ranges::equal(floats_, narrowed_, {}, {},
+                                          [](uint16_t bits) { return Float16{bits}.to_float(); });
+  }
+
+  void pack_panel(size_t panel, size_t first_row, size_t rows) const {
+    const auto put_floats = [&](size_t count, const Places& to) {
+      format_.type == FloatType::kFloat32
+          ? transpose(&floats_[first_row * count], rows, count, count, to)
+          : transpose(&narrowed_[first_row * count], rows, count, count, to);
+    };
+    const Places slices{memory_ + panel * blocks_ * format_.run_bytes, format_.stream_bytes,
+                        format_.slice_bytes};
+    if (format_.bits == 0) return put_floats(source_.columns(), slices);
+
+    const size_t stride = source_.code_bytes_per_row() / 4;
+    const size_t words = std::min(stride, blocks_ * format_.bits);
+    format_.bits == 4
+        ? transpose(&words_[first_row * stride], rows, stride, words, slices, kInterleaveHalves)
+        : transpose(&words_[first_row * stride], rows, stride, words, slices);
+    const size_t groups = source_.blocks_per_row();
+    Places scaling{
+        memory_ + kStreams * format_.stream_bytes + panel * format_.groups * format_.scaling_bytes,
+        format_.scaling_bytes, 4 * format_.scaling_bytes};
+    put_floats(groups, scaling);
+    if (!format_.has_zero_points) return;
+    scaling.first += format_.outputs * size_of(format_.type);
+    transpose(&zero_points_[first_row * groups], rows, groups, groups, scaling);
   }
 
   const Matrix& source_;
   PanelFormat format_;
   size_t blocks_;
   std::byte* memory_;
-  std::vector<float> floats_;
-  std::vector<std::byte> narrowed_;
+  std::vector<float> floats_;  // the values, or the scales
+  std::vector<uint16_t> narrowed_;
   std::vector<uint32_t> words_;
   std::vector<uint8_t> zero_points_;
 };
@@ -149,6 +202,31 @@ bool fits_bfloat16(const Matrix& matrix, Team& team) {
   return fits;
 }
 
+// Leaves the memory zeroed if the type is too narrow, which the first strips nearly always show.
+std::optional<PackedLinear> pack_as(FloatType type, const Linear& source, StripOrder order,
+                                    size_t panel_outputs, std::byte* zeroed, Team& team) {
+  const Matrix& matrix = *source.weight;
+  PackedLinear packed = lay_out(matrix, order, type, panel_outputs);
+  packed.weights = zeroed;
+  if (!source.bias.empty()) packed.bias.resize(packed.strips * kBlock);
+  std::vector<StripPacker> packers(team.size(), StripPacker(matrix, packed, zeroed));
+  std::atomic<bool> too_narrow = false;
+  std::atomic<bool> written = false;
+  team.for_each(packed.strips, [&](size_t strip, size_t worker) {
+    if (too_narrow) return;
+    const size_t first_output = strip / halves(order) * kBlock;
+    const size_t first_row = strip % halves(order) * packed.outputs + first_output;
+    const size_t rows = std::min(kBlock, packed.outputs - first_output);
+    (packers[worker].pack(first_row, rows, strip) ? written : too_narrow) = true;
+    if (!source.bias.empty()) {
+      std::copy_n(&source.bias[first_row], rows, &packed.bias[strip * kBlock]);
+    }
+  });
+  if (!too_narrow) return packed;
+  if (written) std::memset(zeroed, 0, packed.bytes());
+  return std::nullopt;
+}
+
 }  // namespace
 
 FloatType stored_type(const Matrix& matrix, Team& team) {
@@ -171,22 +249,15 @@ PackedLinear lay_out(const Matrix& matrix, StripOrder order, FloatType type, siz
 
 PackedLinear pack(const Linear& source, StripOrder order, size_t panel_outputs, std::byte* zeroed,
                   Team& team) {
-  const Matrix& matrix = *source.weight;
-  PackedLinear packed = lay_out(matrix, order, stored_type(matrix, team), panel_outputs);
-  packed.weights = zeroed;
-  if (!source.bias.empty()) packed.bias.resize(packed.strips * kBlock);
-  std::vector<StripPacker> packers(team.size(), StripPacker(matrix, packed, zeroed));
-  team.for_each(packed.strips, [&](size_t strip, size_t worker) {
-    const size_t first_output = strip / halves(order) * kBlock;
-    const size_t first_row = strip % halves(order) * packed.outputs + first_output;
-    const size_t rows = std::min(kBlock, packed.outputs - first_output);
-    packers[worker].pack(first_row, rows, strip);
-    if (!source.bias.empty()) {
-      std::copy_n(&source.bias[first_row], rows, &packed.bias[strip * kBlock]);
+  // Trying each type in turn reads the source once, where asking stored_type would read it twice.
+  const WeightForm& form = source.weight->form();
+  for (FloatType type = least_type(form);;) {
+    if (auto packed = pack_as(type, source, order, panel_outputs, zeroed, team)) {
+      source.weight->release(0, source.weight->rows());
+      return std::move(*packed);
     }
-  });
-  matrix.release(0, matrix.rows());
-  return packed;
+    type = type == FloatType::kBFloat16 && form.quantised() ? FloatType::kFloat16 : form.type;
+  }
 }
 
 }  // namespace tokenmill::cpu

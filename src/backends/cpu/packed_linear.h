@@ -46,12 +46,17 @@ struct PackedLinear {
 // The sizes and format that `matrix` packs to, with its values or scales stored as `type`.
 PackedLinear lay_out(const Matrix& matrix, StripOrder order, FloatType type, size_t panel_outputs);
 
-// Packs `source` into `zeroed`, which has room for it with scales of their declared type.
+// Packs `source` as its stored_type into `zeroed`, which has room for its declared type.
 PackedLinear pack(const Linear& source, StripOrder order, size_t panel_outputs, std::byte* zeroed,
                   Team& team);
 
 // Scales and fp32 weights are narrowed where that loses nothing, as when they were exported from
 // bf16: decode's speed is the weights' size.
 FloatType stored_type(const Matrix& matrix, Team& team);
+
+// The stored type at its best.
+inline FloatType least_type(const WeightForm& form) {
+  return form.type == FloatType::kFloat32 ? FloatType::kBFloat16 : form.type;
+}
 
 }  // namespace tokenmill::cpu

@@ -1,5 +1,7 @@
 #include "backends/cpu/weights.h"
 
+#include <algorithm>
+
 #include "base/arithmetic.h"
 
 namespace tokenmill::cpu {
@@ -26,6 +28,32 @@ size_t total_bytes(const Transformer& model, const Options& options, TypeOf type
   return total;
 }
 
+// Workers that write to a new huge page at once would each clear one, and all but one in vain. So
+// each first touches pages of its own, a little ahead of the packing.
+class PageToucher {
+ public:
+  // Nothing past `least_bytes` is touched until it is needed.
+  PageToucher(std::byte* memory, size_t least_bytes) : memory_(memory), least_bytes_(least_bytes) {}
+
+  // Nothing from `start` on has been written.
+  void touch(size_t start, size_t end, Team& team) {
+    touched_ = std::max(touched_, ceil_div(start, kHugePage));
+    if (end <= touched_ * kHugePage) return;
+    const size_t pages = touched_ + round_up(ceil_div(end, kHugePage) - touched_, team.size());
+    const size_t last = std::min(pages, ceil_div(std::max(end, least_bytes_), kHugePage));
+    team.for_each(last - touched_,
+                  [&](size_t page, size_t) { memory_[(touched_ + page) * kHugePage] = {}; });
+    touched_ = last;
+  }
+
+ private:
+  static constexpr size_t kHugePage = size_t{2} << 20;
+
+  std::byte* memory_;
+  size_t least_bytes_;
+  size_t touched_ = 0;  // pages
+};
+
 Norm padded(Norm norm) {
   norm.weight.resize(round_up(norm.weight.size(), kBlock));
   norm.bias.resize(round_up(norm.bias.size(), kBlock));
@@ -44,10 +72,16 @@ Weights::Weights(const Transformer& model, const Options& options)
              VirtualMemory::Pages::kHuge),
       final_norm(padded(model.final_norm)) {
   std::byte* next = memory.data();
+  const auto least_type_of = [](const Matrix& matrix) { return least_type(matrix.form()); };
+  PageToucher pages(next, total_bytes(model, options, least_type_of));
   const auto packed = [&](const Linear& source, LinearRole role) {
     Team team(options.threads);  // a turn for each, so that other models run while this one loads
-    PackedLinear linear =
-        pack(source, order_of(role, model.shape), options.kernels->panel_outputs, next, team);
+    const StripOrder order = order_of(role, model.shape);
+    const size_t outputs = options.kernels->panel_outputs;
+    const Matrix& matrix = *source.weight;
+    const size_t start = next - memory.data();
+    pages.touch(start, start + lay_out(matrix, order, least_type_of(matrix), outputs).bytes(), team);
+    PackedLinear linear = pack(source, order, outputs, next, team);
     linear.int8_activations = options.int8_activations(source.weight->form());
     linear.layer = layers.size();
     linear.role = role;

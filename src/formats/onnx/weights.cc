@@ -61,16 +61,6 @@ uint8_t integer_at(const std::byte* packed, size_t index) {
 template <int Bits>
 uint32_t gather_word(const std::byte* packed, size_t first, size_t step, size_t count) {
   uint32_t word = 0;
-  if (Bits == 4 && count == 8 && step % 2 == 0) {
-    // They all lie in the same half of their bytes, which saves most of the shifts.
-    const std::byte* byte = packed + first / 2;
-    const uint32_t half = first % 2 == 0 ? 0x0F : 0xF0;
-    uint64_t halves = 0;
-    for (size_t i = 0; i < 8; ++i, byte += step / 2) {
-      halves |= (std::to_integer<uint64_t>(*byte) & half) << 4 * i;
-    }
-    return static_cast<uint32_t>(halves >> first % 2 * 4);
-  }
   if (step == 1 && count * Bits == 32 && first * Bits % 8 == 0) {
     std::memcpy(&word, packed + first * Bits / 8, sizeof word);
     return word;
@@ -79,6 +69,23 @@ uint32_t gather_word(const std::byte* packed, size_t first, size_t step, size_t 
     word |= uint32_t{integer_at<Bits>(packed, first + i * step)} << i * Bits;
   }
   return word;
+}
+
+// Transposes a square of integers, with a word for each of its rows, by swapping ever smaller parts.
+template <int Bits>
+void transpose(uint32_t (&words)[32 / Bits]) {
+  uint32_t mask = 0x0000FFFF;
+#pragma GCC unroll 3
+  for (int shift = 16; shift >= Bits; shift /= 2, mask ^= mask << shift) {
+    const int apart = shift / Bits;
+#pragma GCC unroll 8
+    for (int row = 0; row < 32 / Bits; ++row) {
+      if ((row & apart) != 0) continue;
+      const uint32_t differing = (words[row] >> shift ^ words[row + apart]) & mask;
+      words[row] ^= differing << shift;
+      words[row + apart] ^= differing;
+    }
+  }
 }
 
 // A transposed row has a value on every page, so nothing can go until all rows have been read, in
@@ -191,14 +198,28 @@ class IntegerMatrix final : public Matrix {
     const size_t row_step = index_of(1, 0, columns());
     const size_t column_step = index_of(0, 1, columns());
     const uint32_t signs = sign_bits();
+    const bool in_squares = layout_.transposed && (first_row | rows()) * Bits % 8 == 0;
     std::fill_n(codes, count * row_bytes, 0);
     for (size_t column = 0; column < columns(); column += kPerWord) {
       const size_t width = std::min(kPerWord, columns() - column);
       const size_t start = index_of(first_row, column, columns());
-      for (size_t row = 0; row < count; ++row) {
-        const uint32_t word =
-            signs ^ gather_word<Bits>(source, start + row * row_step, column_step, width);
+      const auto put = [&](size_t row, uint32_t word) {
+        word ^= signs;
         std::memcpy(codes + row * row_bytes + column * Bits / 8, &word, sizeof word);
+      };
+      size_t row = 0;
+      for (; in_squares && width == kPerWord && row + kPerWord <= count; row += kPerWord) {
+        uint32_t square[kPerWord];
+#pragma GCC unroll 8
+        for (size_t i = 0; i < kPerWord; ++i) {
+          std::memcpy(&square[i], source + (start + row + i * column_step) * Bits / 8, 4);
+        }
+        transpose<Bits>(square);
+#pragma GCC unroll 8
+        for (size_t i = 0; i < kPerWord; ++i) put(row + i, square[i]);
+      }
+      for (; row < count; ++row) {
+        put(row, gather_word<Bits>(source, start + row * row_step, column_step, width));
       }
     }
   }

@@ -113,6 +113,44 @@ TEST(Packing, NarrowsFloatsOnlyWhereNothingIsLost) {
   EXPECT_EQ(stored_type(*matrix_of(values, 100, 3), team), kFloat32);
 }
 
+// The first two strips fit any type, and are packed before the last value shows otherwise.
+class LastScale final : public Matrix {
+ public:
+  explicit LastScale(float last) : Matrix(70, 32, {4, kFloat32, 32}), last_(last) {}
+
+  void read_blocks(size_t first_row, size_t count, const QuantisedRows& out) const override {
+    std::fill_n(out.codes, count * code_bytes_per_row(), 0x99);
+    std::fill_n(out.scales, count, 0.25F);
+    if (first_row + count == rows()) out.scales[count - 1] = last_;
+  }
+
+ private:
+  float last_;
+};
+
+TEST(Packing, StartsAgainWhenALateScaleNeedsAWiderType) {
+  const Kernels& kernels = portable::kKernels;
+  for (const auto& [last, type] :
+       {std::pair{0x1.02p-40F, kBFloat16}, {0x1.01p0F, kFloat16}, {0x1.002p0F, kFloat32}}) {
+    const Linear linear{std::make_shared<LastScale>(last), {}};
+    const VirtualMemory memory(
+        lay_out(*linear.weight, StripOrder::kPlain, kFloat32, kernels.panel_outputs).bytes());
+    Team team(1);
+    const PackedLinear packed =
+        pack(linear, StripOrder::kPlain, kernels.panel_outputs, memory.data(), team);
+    EXPECT_EQ(packed.format.type, type);
+
+    const std::vector<float> ones(kBlock, 1);
+    std::vector<float> sums(3 * kBlock, NAN);
+    kernels.multiply_floats({packed.weights, packed.format, 0, sums.size() / kernels.panel_outputs,
+                             1, ones.data(), 1, sums.data()});
+    std::vector<float> expected(69, 8);
+    expected.push_back(32 * last);
+    expected.resize(sums.size());
+    EXPECT_EQ(sums, expected);
+  }
+}
+
 TEST(Stacking, KeepsTheValuesOfPartsInAnyTwoForms) {
   std::mt19937 random(5);
   for (const WeightForm& first : all_forms()) {
