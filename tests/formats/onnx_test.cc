@@ -258,6 +258,32 @@ TEST_F(OnnxFiles, PlainIntegersArePackedAcrossRows) {
   EXPECT_EQ(last_rows(true), (std::vector<float>{-20, 70, 20, 300, 0, 400}));
 }
 
+TEST_F(OnnxFiles, TransposedIntegersAreReadFromAnyRow) {
+  constexpr size_t kRows = 22;
+  constexpr size_t kColumns = 19;
+  std::vector<uint8_t> bytes(kRows * kColumns);
+  for (size_t i = 0; i < bytes.size(); ++i) bytes[i] = i * i / 7;
+  const BlockTensors tensors{map(bytes), map(std::vector<float>(kRows, 1)), {}};
+  for (const int bits : {4, 8}) {
+    const MatrixPtr matrix =
+        integer_matrix(tensors, kRows, kColumns, {.bits = bits, .block_size = 32},
+                       {.is_signed = false, .transposed = true});
+    for (const size_t first : {0, 1, 2}) {
+      std::vector<uint8_t> codes((kRows - first) * matrix->code_bytes_per_row());
+      std::vector<float> scales(kRows);
+      matrix->read_blocks(first, kRows - first, {codes.data(), scales.data(), nullptr});
+      const auto at = [&](const std::vector<uint8_t>& packed, size_t index) {
+        return packed[index * bits / 8] >> index * bits % 8 & ((1 << bits) - 1);
+      };
+      for (size_t i = first * kColumns; i < kRows * kColumns; ++i) {
+        const size_t row = i / kColumns;
+        const size_t column = i % kColumns;
+        ASSERT_EQ(at(codes, (row - first) * 32 + column), at(bytes, column * kRows + row)) << i;
+      }
+    }
+  }
+}
+
 TEST_F(OnnxFiles, ScalesNarrowOnlyIfTheLastFitsToo) {
   const std::pair<float, FloatType> cases[] = {
       {-0x1.02p-40F, FloatType::kBFloat16}, {0x1.01p0F, FloatType::kFloat16},

@@ -17,8 +17,7 @@ struct Product {
   size_t blocks;
   const Input* inputs;  // floats are [token][blocks * kBlock]
   size_t tokens;
-  bool few_tokens;  // whether the step has no more than kFewTokens, and so small tiles
-  float* sums;      // [token][panels * format.outputs]
+  float* sums;  // [token][panels * format.outputs]
 };
 
 // sums[token][output] += inputs[token] . weights[output], for one ribbon.

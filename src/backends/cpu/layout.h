@@ -38,11 +38,6 @@ struct PanelFormat {
   size_t stream_bytes;   // from one stream to the next
 };
 
-// Up to kFewTokens, as in decode, tiles read the packed weights as they are, and are small enough
-// to leave registers for that. For more tokens, unpacking the weights once pays.
-inline constexpr size_t kFewTokens = 12;
-inline constexpr size_t kSmallTileTokens = 4;
-
 // One token's block of inputs, rounded to int8. Tokens are grouped in tiles, and a tile is
 // [block][token], the order in which a kernel reads it. The last tile may have fewer tokens.
 struct ActivationBlock {

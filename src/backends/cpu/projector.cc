@@ -64,11 +64,10 @@ void ProjectionInput::multiply(size_t first_strip, size_t strips, size_t first_t
   const size_t panels = strips * strip_panels_;
   if (linear.int8_activations) {
     kernels_.multiply_int8({linear.weights, linear.format, first_panel, panels, linear.blocks,
-                            tile_at(first_token), tokens, few_tokens(), sums});
+                            tile_at(first_token), tokens, sums});
   } else {
     kernels_.multiply_floats({linear.weights, linear.format, first_panel, panels, linear.blocks,
-                              memory_[0] + first_token * linear.blocks * kBlock, tokens,
-                              few_tokens(), sums});
+                              memory_[0] + first_token * linear.blocks * kBlock, tokens, sums});
   }
   updates_.add_to(sums, first_strip, strips, first_token, tokens);
   if (linear.bias.empty()) return;

@@ -28,11 +28,10 @@ class ProjectionInput {
 
   const PackedLinear& reader() const { return *reader_; }
   size_t tokens() const { return tokens_; }
-  size_t tile_tokens() const { return few_tokens() ? kSmallTileTokens : kernels_.tile_tokens; }
+  size_t tile_tokens() const { return kernels_.tile_tokens; }
   size_t bytes() const { return memory_.bytes(); }
 
  private:
-  bool few_tokens() const { return tokens_ <= kFewTokens; }
   ActivationBlock* tile_at(size_t first_token) const;
 
   const Kernels& kernels_;

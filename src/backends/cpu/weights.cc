@@ -80,7 +80,8 @@ Weights::Weights(const Transformer& model, const Options& options)
     const size_t outputs = options.kernels->panel_outputs;
     const Matrix& matrix = *source.weight;
     const size_t start = next - memory.data();
-    pages.touch(start, start + lay_out(matrix, order, least_type_of(matrix), outputs).bytes(), team);
+    pages.touch(start, start + lay_out(matrix, order, least_type_of(matrix), outputs).bytes(),
+                team);
     PackedLinear linear = pack(source, order, outputs, next, team);
     linear.int8_activations = options.int8_activations(source.weight->form());
     linear.layer = layers.size();

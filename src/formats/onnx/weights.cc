@@ -71,7 +71,8 @@ uint32_t gather_word(const std::byte* packed, size_t first, size_t step, size_t 
   return word;
 }
 
-// Transposes a square of integers, with a word for each of its rows, by swapping ever smaller parts.
+// Transposes a square of integers, with a word for each of its rows, by swapping ever smaller
+// parts.
 template <int Bits>
 void transpose(uint32_t (&words)[32 / Bits]) {
   uint32_t mask = 0x0000FFFF;

@@ -15,6 +15,7 @@ using enum FloatType;
 std::vector<WeightForm> all_forms() {
   std::vector<WeightForm> forms = {{0, kFloat32}, {0, kFloat16}, {0, kBFloat16}};
   for (const int bits : {4, 8}) {
+    forms.push_back({bits, kBFloat16, 64, true, true});
     forms.push_back({bits, kFloat32, 16, bits == 4, false});
     for (const bool int8_activations : {false, true}) {
       forms.push_back({bits, kBFloat16, 32, false, int8_activations});
@@ -83,7 +84,8 @@ TEST_EACH_KERNEL_SET(Multiply);
 
 TEST_P(Multiply, MatchesTheReferenceWithTheSameBitsInEveryTile) {
   std::mt19937 random(1);
-  const size_t most_tokens = kFewTokens + kernels().tile_tokens;
+  // Enough for scales to become integers, as those of some panels here can.
+  const size_t most_tokens = 33;
   for (const WeightForm& form : all_forms()) {
     // Either side of a block and a strip, and past the slices that prefill unpacks.
     for (const auto& [rows, columns] : {std::pair{31, 33}, {33, 31}, {64, 160}, {17, 1100}}) {
@@ -98,7 +100,7 @@ TEST_P(Multiply, MatchesTheReferenceWithTheSameBitsInEveryTile) {
       for (size_t token = 0; token < most_tokens; ++token) {
         ASSERT_LT(reference::relative_error(all[token], test.expected(token)), kTolerance);
       }
-      for (size_t tokens = 1; tokens < most_tokens; ++tokens) {
+      for (size_t tokens = 1; tokens <= 2 * kernels().tile_tokens + 2; ++tokens) {
         ASSERT_EQ(test.multiply(tokens), std::vector(all.data(), all.data() + tokens)) << tokens;
       }
     }
@@ -174,13 +176,14 @@ TEST_P(Multiply, ExtremeCodesDoNotSaturate) {
   std::mt19937 random(2);
   for (const WeightForm& form : all_forms()) {
     if (!form.int8_activations) continue;
-    const Case test(kernels(), std::make_shared<RandomMatrix>(random, 32, 64, form, true), 4);
+    const Case test(kernels(), std::make_shared<RandomMatrix>(random, 32, 64, form, true), 32);
     for (size_t i = 0; i < 64; ++i) {
       test.input(0)[i] = 3;
       test.input(1)[i] = -3;
       test.input(2)[i] = i % 4 < 2 || i == 3 ? -3 : 3;  // the halves of a narrow sum pull apart
     }
-    const auto sums = test.multiply(4);
+    const auto sums = test.multiply(32);
+    EXPECT_EQ(test.multiply(4), std::vector(sums.data(), sums.data() + 4)) << describe(form);
     for (size_t token = 0; token < 3; ++token) {
       EXPECT_LT(reference::relative_error(sums[token], test.expected(token)), kTolerance)
           << describe(form) << ", token " << token;

@@ -19,6 +19,18 @@ TOKENMILL_INLINE Ints dot_add(Ints sums, Ints codes, Ints inputs) {
   return sums;
 }
 
+// Zen 3 runs this order 2% faster than one product after the other.
+TOKENMILL_INLINE void dot_add(Ints (&sums)[2], const Ints (&codes)[2], Ints inputs) {
+  Ints products;
+  asm("vpmaddubsw %3, %4, %2\n\tvpmaddubsw %3, %5, %3\n\tvpaddw %2, %0, %0\n\tvpaddw %3, %1, %1"
+      : "+x"(sums[0]), "+x"(sums[1]), "=&x"(products), "+x"(inputs)
+      : "x"(codes[0]), "x"(codes[1]));
+}
+
+TOKENMILL_INLINE Ints dot_total(Ints sums, Ints factors) {
+  return Ints(_mm256_madd_epi16(__m256i(sums), __m256i(factors)));
+}
+
 TOKENMILL_INLINE Ints dot_total(Ints sums, int16_t factor) {
   return Ints(_mm256_madd_epi16(__m256i(sums), _mm256_set1_epi16(factor)));
 }

@@ -42,6 +42,11 @@ TOKENMILL_INLINE Ints dot_total(Ints sums, int16_t factor) {
   return ((Ints(Words(sums) << 16) >> 16) + (sums >> 16)) * factor;
 }
 
+// The same for narrow sums alone, with a factor for each lane: an int16, in both of its halves.
+TOKENMILL_INLINE Ints dot_total(Ints sums, Ints factors) {
+  return dot_total(sums, 1) * (factors >> 16);
+}
+
 TOKENMILL_INLINE Words load_uint16(const void* from) {
   uint16_t values[kLanes];
   std::memcpy(values, from, sizeof values);

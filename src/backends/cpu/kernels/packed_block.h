@@ -22,19 +22,28 @@ class BlockWalker {
     return run_ + index % kStreams * stream_bytes_ + index / kStreams * SliceBytes;
   }
 
-  TOKENMILL_INLINE void advance() {
+  // Asks for the block that is this far ahead, which may be in a later panel.
+  TOKENMILL_INLINE void prefetch(size_t blocks) const {
     TOKENMILL_UNROLL
     for (size_t line = 0; line < kRunBytes; line += 64) {
       TOKENMILL_UNROLL
       for (size_t stream = 0; stream < kStreams; ++stream) {
-        __builtin_prefetch(slice(stream) + line + kPrefetchBytes);
+        __builtin_prefetch(slice(stream) + line + blocks * kRunBytes);
       }
     }
-    run_ += kRunBytes;
+  }
+
+  TOKENMILL_INLINE void step() { run_ += kRunBytes; }
+
+  // Steps, and keeps the streams coming.
+  TOKENMILL_INLINE void advance() {
+    prefetch(kPrefetchBlocks);
+    step();
   }
 
  private:
   static constexpr size_t kRunBytes = Slices / kStreams * SliceBytes;
+  static constexpr size_t kPrefetchBlocks = (kPrefetchBytes + kRunBytes - 1) / kRunBytes;
 
   const std::byte* run_;
   size_t stream_bytes_;
@@ -53,6 +62,17 @@ class PackedBlock : public BlockWalker<Bits * kBlock / 32, kPanelVectors * sizeo
         first_input_(block * kBlock),
         group_shift_(product.format.group_shift),
         type_(product.format.type) {}
+
+  // Scales are asked for `lead` blocks further still.
+  TOKENMILL_INLINE void prefetch(size_t blocks, size_t lead) const {
+    PackedBlock::BlockWalker::prefetch(blocks);
+    __builtin_prefetch(scaling((blocks + lead) * kBlock));
+  }
+
+  TOKENMILL_INLINE void step() {
+    PackedBlock::BlockWalker::step();
+    first_input_ += kBlock;
+  }
 
   TOKENMILL_INLINE void advance() {
     PackedBlock::BlockWalker::advance();

@@ -49,6 +49,13 @@ TOKENMILL_INLINE Floats splat(float value) { return value - Floats{}; }
 TOKENMILL_INLINE Ints splat(int32_t value) { return value + Ints{}; }
 TOKENMILL_INLINE Floats to_floats(Ints values) { return __builtin_convertvector(values, Floats); }
 
+// Two dot products with the same inputs. An instruction set may overload it.
+template <class Quad>
+TOKENMILL_INLINE void dot_add(Ints (&sums)[2], const Ints (&codes)[2], Quad inputs) {
+  sums[0] = dot_add(sums[0], codes[0], inputs);
+  sums[1] = dot_add(sums[1], codes[1], inputs);
+}
+
 template <class Vector>
 TOKENMILL_INLINE Vector greater(Vector a, Vector b) {
   return a > b ? a : b;
