@@ -56,7 +56,7 @@ constexpr Setting kSettings[] = {
        given.read(to.weights, {"int8", "int4", "original"});
      }},
     {"tokenmill.kv", "TOKENMILL_KV",
-     [](Settings& to, const Given& given) { given.read(to.kv, {"auto", "fp16", "fp32"}); }},
+     [](Settings& to, const Given& given) { given.read(to.kv, {"auto", "fp16", "fp32", "int8"}); }},
     {"tokenmill.activations", "TOKENMILL_ACTIVATIONS",
      [](Settings& to, const Given& given) {
        given.read(to.activations, {"auto", "int8", "fp32"});

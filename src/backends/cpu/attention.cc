@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <numbers>
 #include <ranges>
 
 #include "base/arithmetic.h"
@@ -9,20 +10,30 @@
 namespace tokenmill::cpu {
 namespace {
 
-// A tile of tokens lies within one page. It then writes cache lines of keys that no other tile
-// does, and all its tokens end in the same span.
-constexpr size_t kTileTokens = kPageSize;
-
 // With fewer tasks than this for each worker, the last ones would leave the others idle.
 constexpr size_t kTasksPerWorker = 8;
+// Each tile reads all of its head's KV, and takes this many queries to hide that behind arithmetic.
+constexpr size_t kMinTileQueries = 12;
 // Splitting keeps a result for each query and span, so it is for steps of few tokens.
 constexpr size_t kMaxSplitTokens = 16;
+
+// Cuts runs at each multiple of `size` positions.
+void cut(std::span<const TokenRun> runs, size_t size, std::vector<TokenRun>& pieces) {
+  pieces.clear();
+  for (TokenRun rest : runs) {
+    while (rest.count > 0) {
+      const size_t count = std::min(rest.count, size - rest.first_position % size);
+      pieces.push_back({rest.first_row, count, rest.first_position, rest.step});
+      rest = {rest.first_row + count, rest.count - count, rest.first_position + count, rest.step};
+    }
+  }
+}
 
 size_t first_seen(size_t position, size_t window) {
   return window == 0 || position < window ? 0 : position + 1 - window;
 }
 
-// The spans of which any of a tile's tokens sees something.
+// The spans of which any of a tile's tokens sees something. All end in one, as they share a page.
 auto spans_seen(const TokenRun& tile, size_t window) {
   return std::views::iota(first_seen(tile.first_position, window) / kAttentionSpan,
                           tile.first_position / kAttentionSpan + 1);
@@ -32,6 +43,13 @@ auto spans_seen(const TokenRun& tile, size_t window) {
 size_t tokens_seeing(const TokenRun& tile, size_t window, size_t span) {
   if (first_seen(tile.first_position + tile.count - 1, window) == 0) return tile.count;
   return std::min(tile.count, (span + 1) * kAttentionSpan + window - 1 - tile.first_position);
+}
+
+// Rows are too far apart for the processor to see the next coming, and another core wrote them.
+constexpr size_t kRowsAhead = 2;
+
+void prefetch(const float* values, size_t count) {
+  for (size_t i = 0; i < count; i += kCacheLine / sizeof(float)) __builtin_prefetch(values + i);
 }
 
 void rotate(float* __restrict head, const float* __restrict angles, size_t pairs) {
@@ -52,19 +70,19 @@ Attention::Attention(const Transformer& model, const Options& options, const KvC
       group_(shape_.heads / shape_.kv_heads),
       width_(round_up(shape_.head_size, kBlock)),
       limit_(model.qkv_limit),
-      scale_(model.attention_scale),
-      cap_(model.attention_cap),
+      scale_(model.attention_scale * std::numbers::log2e_v<float>),
+      cap_(model.attention_cap * std::numbers::log2e_v<float>),
       rotaries_(model.rotaries),
       scratch_(options.threads) {
   for (const Rotary& rotary : rotaries_) {
     angles_.emplace_back(kMaxStepTokens, 2 * rotary.tables.cos->columns());
   }
   for (Scratch& scratch : scratch_) {
-    scratch.queries.resize(kTileTokens * group_);
-    scratch.visible.resize(kTileTokens * group_);
+    scratch.queries.resize(kPageSize * group_);
+    scratch.visible.resize(kPageSize * group_);
     scratch.head.resize(width_);
-    resize(scratch.span, kTileTokens * group_);
-    resize(scratch.merged, kTileTokens * group_);
+    resize(scratch.span, kPageSize * group_);
+    resize(scratch.merged, kPageSize * group_);
   }
 }
 
@@ -74,20 +92,29 @@ void Attention::resize(Partials& partials, size_t queries) const {
   partials.totals.resize(queries);
 }
 
+void Attention::clear(Partials& partials, size_t queries) const {
+  std::fill_n(partials.values.begin(), queries * width_, 0);
+  std::fill_n(partials.totals.begin(), queries, SoftmaxTotals{-INFINITY, 0});
+}
+
+PartialAttention Attention::from(Partials& partials, size_t query) const {
+  return {&partials.values[query * width_], &partials.totals[query]};
+}
+
 void Attention::plan(std::span<const TokenRun> runs) {
   const size_t workers = scratch_.size();
-  tiles_.clear();
+  const auto too_few = [&] {
+    return workers > 1 && tiles_.size() * shape_.kv_heads < kTasksPerWorker * workers;
+  };
   size_t tokens = 0;
-  for (TokenRun rest : runs) {
-    tokens += rest.count;
-    while (rest.count > 0) {
-      const size_t count = std::min(rest.count, kTileTokens - rest.first_position % kTileTokens);
-      tiles_.push_back({rest.first_row, count, rest.first_position, rest.step});
-      rest = {rest.first_row + count, rest.count - count, rest.first_position + count, rest.step};
-    }
+  for (const TokenRun& run : runs) tokens += run.count;
+  cut(runs, kPageSize, page_runs_);
+  tiles_ = page_runs_;
+  split_ = too_few() && tokens <= kMaxSplitTokens;
+  if (split_) return;
+  for (size_t size = kPageSize / 2; too_few() && size * group_ >= kMinTileQueries; size /= 2) {
+    cut(runs, size, tiles_);
   }
-  split_ = workers > 1 && tokens <= kMaxSplitTokens &&
-           tiles_.size() * shape_.kv_heads < kTasksPerWorker * workers;
 }
 
 void Attention::share_out(size_t window) {
@@ -97,13 +124,14 @@ void Attention::share_out(size_t window) {
   // Head by head, so that a worker's next task finds the keys of its last one in the cache.
   for (size_t kv_head = 0; kv_head < shape_.kv_heads; ++kv_head) {
     for (size_t tile = 0; tile < tiles_.size(); ++tile) {
+      const auto spans = spans_seen(tiles_[tile], window);
       if (!split_) {
-        tasks_.push_back({tile, kv_head});
+        tasks_.push_back({tile, kv_head, spans.front(), spans.back()});
         continue;
       }
       first_tasks_.push_back(tasks_.size());
-      for (const size_t span : spans_seen(tiles_[tile], window)) {
-        tasks_.push_back({tile, kv_head, span, partials});
+      for (const size_t span : spans) {
+        tasks_.push_back({tile, kv_head, span, span, partials});
         partials += tiles_[tile].count * group_;
       }
     }
@@ -141,15 +169,22 @@ void Attention::store(Team& team, const AttentionLayer& layer, const Rows& qkv) 
     if (!layer.rotary) return {};
     return {angles_[*layer.rotary][row], 2 * rotaries_[*layer.rotary].tables.cos->columns()};
   };
-  team.for_each(shape_.kv_heads * tiles_.size(), [&](size_t task, size_t worker) {
-    const size_t kv_head = task / tiles_.size();
-    const TokenRun& tile = tiles_[task % tiles_.size()];
-    std::byte* head = kv_.head(tile.step->pages, tile.first_position, layer.index, kv_head);
-    for (size_t token = 0; token < tile.count; ++token) {
-      const size_t row = tile.first_row + token;
+  // Each task then writes cache lines of keys that no other does.
+  team.for_each(shape_.kv_heads * page_runs_.size(), [&](size_t task, size_t worker) {
+    const size_t kv_head = task / page_runs_.size();
+    const TokenRun& run = page_runs_[task % page_runs_.size()];
+    std::byte* head = kv_.head(run.step->pages, run.first_position, layer.index, kv_head);
+    for (size_t token = 0; token < run.count; ++token) {
+      const size_t row = run.first_row + token;
       float* queries = qkv[row] + kv_head * group_ * size;
       float* key = qkv[row] + (shape_.heads + kv_head) * size;
       float* value = key + shape_.kv_heads * size;
+      if (token + kRowsAhead < run.count) {
+        const size_t ahead = kRowsAhead * qkv.stride();
+        prefetch(queries + ahead, group_ * size);
+        prefetch(key + ahead, size);
+        prefetch(value + ahead, size);
+      }
       if (limit_ > 0) {
         clamp(queries, group_ * size);
         clamp(key, size);
@@ -158,16 +193,34 @@ void Attention::store(Team& team, const AttentionLayer& layer, const Rows& qkv) 
       const std::span angles = angles_of(row);
       for (size_t query = 0; query < group_; ++query) {
         prepare_head(queries + query * size, layer.query_norm, angles, scratch_[worker]);
+        kv_.change_basis(queries + query * size);
       }
       for (size_t i = 0; i < group_ * size; ++i) queries[i] *= scale_;
       prepare_head(key, layer.key_norm, angles, scratch_[worker]);
-      kv_.write(head, (tile.first_position + token) % kPageSize, key, value);
+      kv_.write(head, (run.first_position + token) % kPageSize, key, value);
     }
   });
 }
 
-void Attention::attend_span(const Task& task, const AttentionLayer& layer, size_t span,
-                            const Rows& qkv, Scratch& scratch, Partials& to) const {
+// Writes the first pages that a task sees from `span` on, while there is room. Returns how many.
+size_t Attention::list_pages(const Task& task, const AttentionLayer& layer, size_t span,
+                             std::span<const std::byte*> pages) const {
+  const TokenRun& tile = tiles_[task.tile];
+  const size_t first =
+      std::max(span * kSpanPages, first_seen(tile.first_position, layer.window) / kPageSize);
+  const size_t end =
+      std::min((task.last_span + 1) * kSpanPages, tile.first_position / kPageSize + 1);
+  size_t count = 0;
+  for (; first + count < end && count < pages.size(); ++count) {
+    pages[count] =
+        kv_.head(tile.step->pages, (first + count) * kPageSize, layer.index, task.kv_head);
+  }
+  return count;
+}
+
+void Attention::attend_span(size_t index, const AttentionLayer& layer, size_t span, const Rows& qkv,
+                            Scratch& scratch, PartialAttention out) const {
+  const Task& task = tasks_[index];
   const TokenRun& tile = tiles_[task.tile];
   const size_t start = span * kAttentionSpan;
   const size_t tokens = tokens_seeing(tile, layer.window, span);
@@ -182,38 +235,21 @@ void Attention::attend_span(const Task& task, const AttentionLayer& layer, size_
       scratch.visible[count] = visible;
     }
   }
-  const std::byte* pages[kAttentionSpan / kPageSize] = {};
-  for (size_t page = scratch.visible[0].first / kPageSize;
-       page * kPageSize < scratch.visible[count - 1].end; ++page) {
-    pages[page] = kv_.head(tile.step->pages, start + page * kPageSize, layer.index, task.kv_head);
-  }
-  kernels_.attend({scratch.queries.data(), scratch.visible.data(), count, pages, kv_.type(),
-                   shape_.head_size, cap_, &to.values[task.first_partial * width_],
-                   &to.totals[task.first_partial]});
-}
+  const std::byte* pages[kSpanPages] = {};
+  const size_t first_page = scratch.visible[0].first / kPageSize;
+  list_pages(task, layer, span, std::span(pages).subspan(first_page));
 
-void Attention::merge(const Partials& from, size_t first, const TokenRun& tile, size_t window,
-                      size_t span, Partials& into) const {
-  const size_t queries = tokens_seeing(tile, window, span) * group_;
-  // The queries after these start in this span.
-  const bool is_first = span == spans_seen(tile, window).front();
-  const size_t begun = is_first ? 0 : tokens_seeing(tile, window, span - 1) * group_;
-  for (size_t query = 0; query < begun; ++query) {
-    const SoftmaxTotals& next = from.totals[first + query];
-    SoftmaxTotals& totals = into.totals[query];
-    const bool rises = next.greatest > totals.greatest;
-    const float shrink = std::exp(-std::abs(next.greatest - totals.greatest));
-    const float old_weight = rises ? shrink : 1;
-    const float new_weight = rises ? 1 : shrink;
-    totals = {std::max(totals.greatest, next.greatest),
-              totals.sum * old_weight + next.sum * new_weight};
-    float* __restrict values = &into.values[query * width_];
-    const float* __restrict more = &from.values[(first + query) * width_];
-    for (size_t i = 0; i < width_; ++i) values[i] = values[i] * old_weight + more[i] * new_weight;
+  // A worker usually goes on to the next task. After the last, it has nothing new to fetch.
+  const std::byte* ahead[kSpanPages];
+  size_t listed = list_pages(task, layer, span + 1, ahead);
+  for (size_t next = index + 1; next < tasks_.size() && listed < kSpanPages; ++next) {
+    listed +=
+        list_pages(tasks_[next], layer, tasks_[next].first_span, std::span(ahead).subspan(listed));
   }
-  std::copy_n(from.values.data() + (first + begun) * width_, (queries - begun) * width_,
-              into.values.data() + begun * width_);
-  std::copy_n(from.totals.data() + first + begun, queries - begun, into.totals.data() + begun);
+  std::ranges::fill(std::span(ahead).subspan(listed), pages[first_page]);
+
+  kernels_.attend({scratch.queries.data(), scratch.visible.data(), count, pages, ahead, kv_.type(),
+                   shape_.head_size, cap_, out});
 }
 
 void Attention::finish(const Partials& merged, const TokenRun& tile, size_t kv_head,
@@ -228,26 +264,36 @@ void Attention::finish(const Partials& merged, const TokenRun& tile, size_t kv_h
 
 void Attention::attend(Team& team, const AttentionLayer& layer, const Rows& qkv, const Rows& out) {
   share_out(layer.window);
+  // Merges the spans that a tile sees, where result(span) gives each.
+  const auto gather = [&](const Task& task, Partials& merged, const auto& result) {
+    const TokenRun& tile = tiles_[task.tile];
+    for (size_t row = tile.first_row; row < tile.first_row + tile.count; ++row) {
+      prefetch(out[row] + task.kv_head * group_ * shape_.head_size, group_ * shape_.head_size);
+    }
+    clear(merged, tile.count * group_);
+    for (const size_t span : spans_seen(tile, layer.window)) {
+      kernels_.merge(result(span), from(merged), tokens_seeing(tile, layer.window, span) * group_,
+                     width_);
+    }
+    finish(merged, tile, task.kv_head, out);
+  };
   team.for_each(tasks_.size(), [&](size_t index, size_t worker) {
     const Task& task = tasks_[index];
-    const TokenRun& tile = tiles_[task.tile];
     Scratch& scratch = scratch_[worker];
-    if (split_) return attend_span(task, layer, task.span, qkv, scratch, waiting_);
-    for (const size_t span : spans_seen(tile, layer.window)) {
-      attend_span(task, layer, span, qkv, scratch, scratch.span);
-      merge(scratch.span, 0, tile, layer.window, span, scratch.merged);
+    if (split_) {
+      return attend_span(index, layer, task.first_span, qkv, scratch,
+                         from(waiting_, task.first_partial));
     }
-    finish(scratch.merged, tile, task.kv_head, out);
+    gather(task, scratch.merged, [&](size_t span) {
+      attend_span(index, layer, span, qkv, scratch, from(scratch.span));
+      return from(scratch.span);
+    });
   });
   team.for_each(first_tasks_.size(), [&](size_t index, size_t worker) {
     const Task* parts = &tasks_[first_tasks_[index]];
-    const TokenRun& tile = tiles_[parts->tile];
-    Partials& merged = scratch_[worker].merged;
-    for (const Task& part :
-         std::span(parts, static_cast<size_t>(spans_seen(tile, layer.window).size()))) {
-      merge(waiting_, part.first_partial, tile, layer.window, part.span, merged);
-    }
-    finish(merged, tile, parts->kv_head, out);
+    gather(*parts, scratch_[worker].merged, [&](size_t span) {
+      return from(waiting_, parts[span - parts->first_span].first_partial);
+    });
   });
 }
 

@@ -30,13 +30,13 @@ class Attention {
   void attend(Team& team, const AttentionLayer& layer, const Rows& qkv, const Rows& out);
 
  private:
-  // The queries of a few tokens for one KV head, over all the spans that they see or, when split,
-  // one.
+  // The queries of a tile for one KV head, over all the spans that they see or, when split, one.
   struct Task {
     size_t tile;
     size_t kv_head;
-    size_t span = 0;
-    size_t first_partial = 0;  // where that span's result waits
+    size_t first_span;
+    size_t last_span;
+    size_t first_partial = 0;  // where its result waits, when split
   };
 
   // Results for some queries, not yet divided by their totals' sums.
@@ -54,13 +54,15 @@ class Attention {
   };
 
   void resize(Partials& partials, size_t queries) const;
+  void clear(Partials& partials, size_t queries) const;
+  PartialAttention from(Partials& partials, size_t query = 0) const;
   void share_out(size_t window);
   void prepare_head(float* head, const std::optional<Norm>& norm, std::span<const float> angles,
                     Scratch& scratch) const;
-  void attend_span(const Task& task, const AttentionLayer& layer, size_t span, const Rows& qkv,
-                   Scratch& scratch, Partials& to) const;
-  void merge(const Partials& from, size_t first, const TokenRun& tile, size_t window, size_t span,
-             Partials& into) const;
+  size_t list_pages(const Task& task, const AttentionLayer& layer, size_t span,
+                    std::span<const std::byte*> pages) const;
+  void attend_span(size_t index, const AttentionLayer& layer, size_t span, const Rows& qkv,
+                   Scratch& scratch, PartialAttention out) const;
   void finish(const Partials& merged, const TokenRun& tile, size_t kv_head, const Rows& out) const;
 
   const Kernels& kernels_;
@@ -72,8 +74,9 @@ class Attention {
   float scale_;
   float cap_;
   std::vector<Rotary> rotaries_;
-  std::vector<Rows> angles_;  // for each rotary: a token's cosines, and then its sines
-  std::vector<TokenRun> tiles_;
+  std::vector<Rows> angles_;         // for each rotary: a token's cosines, and then its sines
+  std::vector<TokenRun> page_runs_;  // the runs, cut where pages end
+  std::vector<TokenRun> tiles_;      // and cut further, if the team needs more tasks
   std::vector<Task> tasks_;
   bool split_ = false;
   std::vector<size_t> first_tasks_;  // of each tile and head, when split

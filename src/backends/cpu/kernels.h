@@ -47,17 +47,23 @@ struct Visible {
   size_t end;
 };
 
+// What some queries have of their results, before each is divided by its sum.
+struct PartialAttention {
+  float* values;  // [query][head_size padded to kBlock]
+  SoftmaxTotals* totals;
+};
+
 // The queries that share one KV head, against one span of its positions.
 struct AttentionSpan {
-  const float* const* queries;  // rotated and scaled
+  const float* const* queries;  // rotated, and scaled so that scores are powers of 2
   const Visible* visible;       // for each query; neither bound falls from one to the next
   size_t query_count;
-  const std::byte* const* pages;  // where this head's keys start, in each page that is seen
-  FloatType kv_type;
+  const std::byte* const* pages;       // where this head's keys start, in each page that is seen
+  const std::byte* const* next_pages;  // kSpanPages to fetch meanwhile
+  KvType kv_type;
   size_t head_size;
-  float cap;      // of the scores, or 0
-  float* values;  // out: [query][head_size padded to kBlock]
-  SoftmaxTotals* totals;
+  float cap;  // of the scores, or 0
+  PartialAttention out;
 };
 
 // The arithmetic of the forward pass, for one instruction set. Whatever the number of tokens or
@@ -71,6 +77,8 @@ struct Kernels {
   void (*multiply_floats)(const Product<float>& product);
   void (*add_ribbon)(const RibbonProduct& product);
   void (*attend)(const AttentionSpan& span);
+  // Adds a span's results to those of the spans before it. `width` is that of a padded head.
+  void (*merge)(PartialAttention from, PartialAttention into, size_t queries, size_t width);
 
   // Writes `blocks` blocks, `stride` apart.
   void (*quantise)(const float* values, size_t blocks, ActivationBlock* out, size_t stride);

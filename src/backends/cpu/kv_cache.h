@@ -26,13 +26,17 @@ class KvCache {
     return (windowed ? windowed_ : whole_).page(page) + (index * kv_heads_ + kv_head) * head_bytes_;
   }
 
-  // Stores one position of a head. It reads `key` and `value` in whole blocks.
-  void write(std::byte* head, size_t slot, const float* key, const float* value) const;
+  // Stores one position of a head. It reads `key` and `value` in whole blocks, and may change
+  // `key`.
+  void write(std::byte* head, size_t slot, float* key, const float* value) const;
+
+  // Takes a head to the basis that keys are stored in, or back. Dot products stay as they were.
+  void change_basis(float* head) const;
 
   // As Runner::read_cache, in fp32.
   Tensor read(const KvPages& pages, size_t positions, size_t layer, CachePart part) const;
 
-  FloatType type() const { return type_; }
+  KvType type() const { return type_; }
   size_t layer_bytes_per_token() const { return kv_heads_ * head_bytes_ / kPageSize; }
   size_t bytes_per_token() const { return whole_.page_bytes() / kPageSize; }
   size_t window_bytes() const { return windowed_.page_bytes() / kPageSize * window_; }
@@ -47,7 +51,7 @@ class KvCache {
   size_t page_bytes(bool windowed) const;
 
   const Kernels& kernels_;
-  FloatType type_;
+  KvType type_;
   size_t kv_heads_;
   size_t head_size_;
   size_t head_bytes_;

@@ -8,6 +8,8 @@
 // How weights, activations and KV lie in memory: what the kernels and their callers agree on.
 namespace tokenmill::cpu {
 
+inline constexpr size_t kCacheLine = 64;
+
 // Activations that share a scale. Every width is padded with zeros to a multiple of it.
 inline constexpr size_t kBlock = 32;
 
@@ -53,15 +55,24 @@ struct ActivationBlock {
 // [input][output] values, which are floats or int8.
 inline constexpr size_t kRibbon = 16;
 
+enum class KvType { kFloat32, kFloat16, kInt8 };
+
 // Positions in a KV page. For each layer and KV head it holds keys as [value][position], so that
-// lanes are positions when scoring, and then values as [position][value], padded to kBlock.
+// lanes are positions when scoring, and then values as [position][value], padded to kBlock. In
+// int8, a KvScales follows those.
 inline constexpr size_t kPageSize = 32;
+
+struct KvScales {
+  float keys[kPageSize];
+  float values[kPageSize];
+};
 
 // Attention is cut at multiples of this many positions, and the parts are merged in order. The cuts
 // give idle threads work in decode, and being fixed they keep the result the same for any batch.
 inline constexpr size_t kAttentionSpan = 128;
+inline constexpr size_t kSpanPages = kAttentionSpan / kPageSize;
 
-// Attention over some positions is their values weighted by exp(score - greatest), with these.
+// Attention over some positions is their values weighted by 2^(score - greatest), with these.
 struct SoftmaxTotals {
   float greatest;  // score
   float sum;       // of the weights

@@ -7,18 +7,30 @@
 #include "base/team.h"
 
 namespace tokenmill::cpu {
+namespace {
+
+KvType choose_kv_type(const Transformer& model, KvPrecision wanted) {
+  if (wanted == KvPrecision::kInt8) return KvType::kInt8;
+  // Beside the error of quantised weights, that of 16-bit KV is too small to measure.
+  const bool halve = wanted == KvPrecision::kAuto ? model.layers[0].qkv.weight->form().quantised()
+                                                  : wanted == KvPrecision::kFloat16;
+  return halve ? KvType::kFloat16 : KvType::kFloat32;
+}
+
+}  // namespace
+
+std::string_view name_of(KvType type) {
+  constexpr std::string_view kNames[] = {"fp32", "fp16", "int8"};
+  return kNames[static_cast<size_t>(type)];
+}
 
 Options choose_options(const Transformer& model, const Settings& settings, int threads) {
   if (threads < 0 || threads > static_cast<int>(Team::kMaxSize)) {
     fail("intra_op_num_threads is {}, and should be 0 to {}", threads, Team::kMaxSize);
   }
-  // Beside the error of quantised weights, that of 16-bit KV is too small to measure.
-  const bool halve_kv = settings.kv == KvPrecision::kAuto
-                            ? model.layers[0].qkv.weight->form().quantised()
-                            : settings.kv == KvPrecision::kFloat16;
   return {.kernels = &select_kernels(),
           .threads = threads > 0 ? threads : std::min(usable_cores(), Team::kMaxSize),
-          .kv_type = halve_kv ? FloatType::kFloat16 : FloatType::kFloat32,
+          .kv_type = choose_kv_type(model, settings.kv),
           .activations = settings.activations};
 }
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstddef>
+#include <string_view>
 
 #include "backends/cpu/kernels.h"
 #include "model/settings.h"
@@ -15,7 +16,7 @@ inline constexpr size_t kMaxStepTokens = 256;
 struct Options {
   const Kernels* kernels = nullptr;
   size_t threads = 1;
-  FloatType kv_type = FloatType::kFloat32;
+  KvType kv_type = KvType::kFloat32;
   ActivationPrecision activations = ActivationPrecision::kAuto;
 
   bool int8_activations(const WeightForm& form) const {
@@ -25,6 +26,9 @@ struct Options {
     return activations == ActivationPrecision::kInt8;
   }
 };
+
+// As `tokenmill.kv` has it.
+std::string_view name_of(KvType type);
 
 // `threads` of 0 means one for each usable core.
 Options choose_options(const Transformer& model, const Settings& settings, int threads);

@@ -1,4 +1,6 @@
+#include <algorithm>
 #include <cmath>
+#include <numbers>
 
 #include "backends/cpu/kernel_sets.h"
 #include "backends/cpu/kv_cache.h"
@@ -16,59 +18,102 @@ Transformer one_head(size_t size) {
   return model;
 }
 
-// One span of one head, filled with values that fp16 holds exactly.
+// One span of one head. A key has one value far above the rest, as real ones do.
 struct FilledSpan {
-  FilledSpan(std::mt19937& random, const Kernels& kernels, FloatType type, size_t size)
+  FilledSpan(std::mt19937& random, const Kernels& kernels, KvType type, size_t size)
       : cache(one_head(size), {.kernels = &kernels, .kv_type = type}) {
-    std::vector<PageId> ids;
     for (size_t position = 0; position < kAttentionSpan; ++position) {
       if (position % kPageSize == 0) {
         cache.whole_pages().add(ids.emplace_back(ids.size()));
         pages.push_back(cache.head({ids}, position, 0, 0));
       }
       std::vector<float> both = random_floats(random, 2 * size + kBlock);
-      for (float& value : both) value = std::round(value * 64) / 64;
+      both[3] = 20;
+      if (position == 2) std::ranges::fill(both, 0);
+      written_keys.insert(written_keys.end(), both.data(), both.data() + size);
+      written_values.insert(written_values.end(), both.data() + size, both.data() + 2 * size);
       cache.write(cache.head({ids}, position, 0, 0), position % kPageSize, both.data(),
                   both.data() + size);
-      keys.emplace_back(both.data(), both.data() + size);
-      values.emplace_back(both.data() + size, both.data() + 2 * size);
     }
   }
 
+  Tensor read(CachePart part) const { return cache.read({ids}, kAttentionSpan, 0, part); }
+
+  std::vector<reference::Vector> rows(CachePart part) const {
+    Tensor stored = read(part);
+    const std::span all = stored.floats();
+    const size_t size = all.size() / kAttentionSpan;
+    std::vector<reference::Vector> result;
+    for (size_t i = 0; i < all.size(); i += size) result.emplace_back(&all[i], &all[i] + size);
+    return result;
+  }
+
   KvCache cache;
+  std::vector<PageId> ids;
   std::vector<const std::byte*> pages;
-  std::vector<reference::Vector> keys;
-  std::vector<reference::Vector> values;
+  reference::Vector written_keys;
+  reference::Vector written_values;
 };
 
 TEST_EACH_KERNEL_SET(Attend);
+
+TEST_P(Attend, ReadsBackWhatWasStored) {
+  std::mt19937 random(3);
+  // Rounding errs by a step over the root of 12. In int8 a step is 1/127 of a row's greatest value,
+  // which is under 3 times the row's RMS: for keys, only if their outlier is spread.
+  const std::pair<KvType, double> bounds[] = {
+      {KvType::kFloat32, 0}, {KvType::kFloat16, 3e-4}, {KvType::kInt8, 7e-3}};
+  for (const auto& [type, bound] : bounds) {
+    for (const size_t size : {6, 64, 80, 256}) {
+      const FilledSpan kv(random, kernels(), type, size);
+      EXPECT_LE(reference::relative_error(kv.read(CachePart::kKeys).floats(), kv.written_keys),
+                bound);
+      EXPECT_LE(reference::relative_error(kv.read(CachePart::kValues).floats(), kv.written_values),
+                bound);
+    }
+  }
+}
 
 TEST_P(Attend, MatchesTheReferenceWithTheSameBitsInEveryTile) {
   std::mt19937 random(4);
   const std::vector<Visible> visible = {{0, 1},  {0, 7},   {0, 8},    {1, 9},    {8, 31},
                                         {9, 32}, {31, 33}, {32, 127}, {33, 128}, {127, 128}};
-  for (const FloatType type : {FloatType::kFloat16, FloatType::kFloat32}) {
+  for (const KvType type : {KvType::kFloat32, KvType::kFloat16, KvType::kInt8}) {
     for (const size_t size : {6, 64, 80}) {
       const float cap = size == 80 ? 2 : 0;
       const FilledSpan kv(random, kernels(), type, size);
       const std::vector<float> numbers = random_floats(random, visible.size() * size, 0.3F);
+      const std::vector keys = kv.rows(CachePart::kKeys);
+      const std::vector stored_values = kv.rows(CachePart::kValues);
+      std::vector<float> scaled = numbers;
+      for (float& value : scaled) value *= std::numbers::log2e_v<float>;
       std::vector<const float*> queries(visible.size());
-      for (size_t i = 0; i < visible.size(); ++i) queries[i] = &numbers[i * size];
+      for (size_t i = 0; i < visible.size(); ++i) {
+        kv.cache.change_basis(&scaled[i * size]);
+        queries[i] = &scaled[i * size];
+      }
       const size_t width = round_up(size, kBlock);
       const auto attend = [&](size_t count) {
         std::vector<float> values(count * width, NAN);
         std::vector<SoftmaxTotals> totals(count);
-        kernels().attend({queries.data(), visible.data(), count, kv.pages.data(), type, size, cap,
-                          values.data(), totals.data()});
+        kernels().attend({queries.data(),
+                          visible.data(),
+                          count,
+                          kv.pages.data(),
+                          kv.pages.data(),
+                          type,
+                          size,
+                          cap * std::numbers::log2e_v<float>,
+                          {values.data(), totals.data()}});
         for (size_t i = 0; i < values.size(); ++i) values[i] /= totals[i / width].sum;
         return values;
       };
       const std::vector<float> all = attend(visible.size());
       for (size_t i = 0; i < visible.size(); ++i) {
         const auto [first, end] = visible[i];
-        const reference::Vector expected =
-            reference::attend({queries[i], queries[i] + size}, {&kv.keys[first], end - first},
-                              {&kv.values[first], end - first}, cap);
+        const reference::Vector expected = reference::attend(
+            {&numbers[i * size], &numbers[i * size] + size}, {&keys[first], end - first},
+            {&stored_values[first], end - first}, cap);
         EXPECT_LT(reference::relative_error({&all[i * width], size}, expected), 3e-6);
         EXPECT_EQ(attend(i + 1), std::vector(all.data(), all.data() + (i + 1) * width));
       }

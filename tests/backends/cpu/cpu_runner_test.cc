@@ -1,6 +1,7 @@
 #include "backends/cpu/cpu_runner.h"
 
 #include <algorithm>
+#include <tuple>
 
 #include "backends/cpu/kernel_sets.h"
 #include "backends/cpu/random_weights.h"
@@ -135,14 +136,15 @@ TEST_EACH_KERNEL_SET(ForwardPass);
 TEST_P(ForwardPass, MatchesTheReference) {
   const Transformer model = random_transformer(kShape, kInt4, kLength, 4);
   static const reference::Vector expected = reference::forward(model, random_tokens(0));
-  const auto error = [&](FloatType kv_type, ActivationPrecision activations) {
+  const auto error = [&](KvType kv_type, ActivationPrecision activations) {
     return reference::relative_error(run(model, {&kernels(), 2, kv_type, activations}, {kLength}),
                                      expected);
   };
-  EXPECT_LT(error(FloatType::kFloat32, ActivationPrecision::kFloat32), 5e-6);
+  EXPECT_LT(error(KvType::kFloat32, ActivationPrecision::kFloat32), 5e-6);
   // Rounding to 11 bits, and to 8, through two layers.
-  EXPECT_LT(error(FloatType::kFloat16, ActivationPrecision::kFloat32), 3e-3);
-  EXPECT_LT(error(FloatType::kFloat16, ActivationPrecision::kAuto), 5e-2);
+  EXPECT_LT(error(KvType::kFloat16, ActivationPrecision::kFloat32), 3e-3);
+  EXPECT_LT(error(KvType::kFloat16, ActivationPrecision::kAuto), 5e-2);
+  EXPECT_LT(error(KvType::kInt8, ActivationPrecision::kFloat32), 2e-2);
 }
 
 TEST_P(ForwardPass, MatchesTheReferenceWithEveryVariation) {
@@ -184,14 +186,13 @@ TEST_P(ForwardPass, RoundsUpdatesNoWorseThanActivations) {
 
 TEST_P(ForwardPass, HasTheSameBitsForAnyChunksThreadsAndBatch) {
   const Company adapted{{random_adapter(1)}, {random_adapter(2)}};
-  const std::pair<Transformer, Company> cases[] = {
-      {random_transformer(kShape, kInt4, kLength, 6), {}},
-      {random_transformer(kShape, {}, kLength, 6), adapted},
-      {like_gemma(kInt4), adapted},
-      {like_phi({}), {.long_rotary = true}}};
-  for (const auto& [model, company] : cases) {
-    const bool quantised = model.head.weight->form().quantised();
-    const FloatType kv_type = quantised ? FloatType::kFloat16 : FloatType::kFloat32;
+  const std::tuple<Transformer, Company, KvType> cases[] = {
+      {random_transformer(kShape, kInt4, kLength, 6), {}, KvType::kFloat16},
+      {random_transformer(kShape, {}, kLength, 6), adapted, KvType::kFloat32},
+      {like_gemma(kInt4), adapted, KvType::kFloat16},
+      {like_gemma({}), {}, KvType::kInt8},
+      {like_phi({}), {.long_rotary = true}, KvType::kFloat32}};
+  for (const auto& [model, company, kv_type] : cases) {
     const auto logits = [&](size_t threads, const std::vector<size_t>& chunks) {
       return run(model, {&kernels(), threads, kv_type}, chunks, company);
     };

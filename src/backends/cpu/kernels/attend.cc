@@ -15,66 +15,143 @@ constexpr size_t kTileVectors = least(kBlockVectors, 2 * Queries <= kTileTokens 
 
 using Scores = float[kAttentionSpan];
 
-template <size_t Queries, class Kv>
-TOKENMILL_INLINE void score(const AttentionSpan& span, Visible positions, Scores* scores) {
+// 2^x for x up to 0, within 3e-7 of its value. It is exactly 0 from -127 down, so masked scores
+// weigh nothing.
+TOKENMILL_INLINE Floats power_of_two(Floats x) {
+  // x = n + r, and the low bits of `shifted` are the biased exponent of 2^n.
+  x = greater(splat(-127.0F), x);
+  const Floats shifted = x + (kRounder + 127);
+  const Floats r = x - (shifted - (kRounder + 127));
+  // A minimax fit of 2^r from -1/2 to 1/2, which is exact at 0.
+  constexpr float kTerms[] = {9.671513e-3F, 5.550734e-2F, 0.2402224F, 0.6931470F, 1.0F};
+  Floats series = splat(1.326473e-3F);
+  TOKENMILL_UNROLL
+  for (const float term : kTerms) series = multiply_add(series, r, splat(term));
+  return series * Floats(Words(shifted) << 23);
+}
+
+template <class Kv>
+TOKENMILL_INLINE Floats load_kv(const Kv* from) {
+  if constexpr (std::is_same_v<Kv, int8_t>) {
+    return to_floats(load_int8(from));
+  } else {
+    return load_floats<Kv>(from);
+  }
+}
+
+// Fetches keys or values of the next pages, at the pace at which a tile reads those of this span.
+// It takes the pages in turn, for the reason given at kStreams.
+template <size_t Bytes>
+class Lookahead {
+ public:
+  TOKENMILL_INLINE Lookahead(const AttentionSpan& span, size_t offset)
+      : pages_(span.next_pages), offset_(offset) {}
+
+  TOKENMILL_INLINE void advance() {
+    TOKENMILL_UNROLL
+    for (size_t line = 0; line < Bytes; line += kCacheLine) {
+      __builtin_prefetch(pages_[turn_++ % kSpanPages] + offset_);
+      offset_ += least(Bytes, kCacheLine) / kSpanPages;
+    }
+  }
+
+ private:
+  const std::byte* const* pages_;
+  size_t offset_;
+  size_t turn_ = 0;
+};
+
+template <size_t Queries, class Kv, bool Fetch>
+TOKENMILL_INLINE void score(const AttentionSpan& span, Visible pages, Scores* scores) {
   constexpr size_t kVectors = kTileVectors<Queries>;
   const float* queries[Queries];
   TOKENMILL_UNROLL
   for (size_t query = 0; query < Queries; ++query) queries[query] = span.queries[query];
-  for (size_t first = positions.first; first < positions.end; first += kVectors * kLanes) {
+  Lookahead<kVectors * kLanes * sizeof(Kv)> lookahead(span, 0);
+  for (size_t first = pages.first; first < pages.end; first += kVectors * kLanes) {
     const Kv* keys = reinterpret_cast<const Kv*>(span.pages[first / kPageSize]) + first % kPageSize;
-    const Kv* values = keys + span.head_size * kPageSize;
     FloatTile<Queries, kVectors> tile;
-    for (size_t i = 0; i < span.head_size; ++i, keys += kPageSize, values += kPageSize) {
-      __builtin_prefetch(values);
-      tile.add(queries, i, [&](size_t vector) { return load_floats<Kv>(keys + vector * kLanes); });
+    for (size_t i = 0; i < span.head_size; ++i, keys += kPageSize) {
+      if (Fetch) lookahead.advance();
+      tile.add(queries, i, [&](size_t vector) { return load_kv(keys + vector * kLanes); });
     }
     tile.write(scores[0] + first, kAttentionSpan);
   }
 }
 
-// Turns the scores of some positions into weights. Those not visible become 0, which changes no
-// sum.
-[[gnu::noinline, gnu::flatten]] SoftmaxTotals weigh(float* scores, Visible visible,
-                                                    Visible positions, float cap) {
-  const auto for_each_vector = [&](size_t first, size_t end, const auto& update) {
-    for (; first < end; first += kLanes)
-      store(scores + first, update(load<Floats>(scores + first), first));
-  };
-  if (cap != 0) {
-    for_each_vector(positions.first, positions.end,
-                    [&](Floats x, size_t) { return soft_cap(x, cap); });
-  }
-  const Floats masked = splat(-__builtin_inff());
-  const auto mask = [&](Floats x, size_t first) {
-    const Ints places = lane_numbers() + static_cast<int32_t>(first);
-    const Ints seen = (places >= static_cast<int32_t>(visible.first)) &
-                      (places < static_cast<int32_t>(visible.end));
-    return seen ? x : masked;
-  };
-  for_each_vector(positions.first, visible.first, mask);
-  for_each_vector(visible.end / kLanes * kLanes, positions.end, mask);
-  Floats greatest = masked;
-  for (size_t first = positions.first; first < positions.end; first += kLanes) {
-    greatest = greater(greatest, load<Floats>(scores + first));
-  }
-  const float top = greatest_lane(greatest);
-  Floats sum{};
-  for_each_vector(positions.first, positions.end, [&](Floats x, size_t) {
-    const Floats weights = exponential(x - top);
-    sum += weights;
-    return weights;
-  });
-  return {top, sum_of_lanes(sum)};
+// Changes each vector of some scores, as update(vector, its first position) says.
+template <class Update>
+TOKENMILL_INLINE void update_each(float* scores, size_t first, size_t end, const Update& update) {
+  for (; first < end; first += kLanes)
+    store(scores + first, update(load<Floats>(scores + first), first));
 }
 
-template <size_t Queries, class Kv>
+// Turns the scores of some whole pages into weights. Those not visible become 0, which changes no
+// sum. One query's steps wait for each other, so each pass takes all the queries.
+[[gnu::noinline, gnu::flatten]] void weigh(const AttentionSpan& span, size_t queries, Visible pages,
+                                           Scores* all) {
+  const Floats masked = splat(-__builtin_inff());
+  for (size_t query = 0; query < queries; ++query) {
+    float* scores = all[query];
+    const Visible visible = span.visible[query];
+    if (span.cap != 0) {
+      update_each(scores, pages.first, pages.end,
+                  [cap = span.cap](Floats x, size_t) { return soft_cap(x, cap); });
+    }
+    const auto mask = [&](Floats x, size_t first) {
+      const Ints places = lane_numbers() + static_cast<int32_t>(first);
+      const Ints seen = (places >= static_cast<int32_t>(visible.first)) &
+                        (places < static_cast<int32_t>(visible.end));
+      return seen ? x : masked;
+    };
+    update_each(scores, pages.first, visible.first, mask);
+    update_each(scores, visible.end / kLanes * kLanes, pages.end, mask);
+    Floats greatest = masked;
+    for (size_t page = pages.first; page < pages.end; page += kPageSize) {
+      Floats in_page = load<Floats>(scores + page);
+      TOKENMILL_UNROLL
+      for (size_t i = kLanes; i < kPageSize; i += kLanes)
+        in_page = greater(in_page, load<Floats>(scores + page + i));
+      greatest = greater(greatest, in_page);
+    }
+    span.out.totals[query].greatest = greatest_lane(greatest);
+  }
+  for (size_t query = 0; query < queries; ++query) {
+    const Floats top = splat(span.out.totals[query].greatest);
+    Floats sum{};
+    for (size_t page = pages.first; page < pages.end; page += kPageSize) {
+      TOKENMILL_UNROLL
+      for (size_t i = 0; i < kPageSize; i += kLanes) {
+        const Floats weights = power_of_two(load<Floats>(all[query] + page + i) - top);
+        store(all[query] + page + i, weights);
+        sum += weights;
+      }
+    }
+    span.out.totals[query].sum = sum_of_lanes(sum);
+  }
+}
+
+// A position's scale is common to its key, or to its value, so it can go to the score or weight.
+[[gnu::noinline, gnu::flatten]] void apply_scales(const AttentionSpan& span, size_t offset,
+                                                  size_t queries, Visible pages, Scores* all) {
+  for (size_t first = pages.first; first < pages.end; first += kLanes) {
+    const auto scales =
+        load<Floats>(span.pages[first / kPageSize] + offset + first % kPageSize * sizeof(float));
+    for (size_t query = 0; query < queries; ++query) {
+      store(all[query] + first, load<Floats>(all[query] + first) * scales);
+    }
+  }
+}
+
+template <size_t Queries, class Kv, bool Fetch>
 TOKENMILL_INLINE void mix(const AttentionSpan& span, Visible positions, const Scores* weights,
                           size_t width) {
   constexpr size_t kVectors = kTileVectors<Queries>;
   const float* rows[Queries];
   TOKENMILL_UNROLL
   for (size_t query = 0; query < Queries; ++query) rows[query] = weights[query];
+  Lookahead<kVectors * kLanes * sizeof(Kv)> lookahead(span,
+                                                      span.head_size * kPageSize * sizeof(Kv));
   for (size_t column = 0; column < width; column += kVectors * kLanes) {
     FloatTile<Queries, kVectors> tile;
     for (size_t first = positions.first; first < positions.end; first += kPageSize) {
@@ -82,40 +159,72 @@ TOKENMILL_INLINE void mix(const AttentionSpan& span, Visible positions, const Sc
                          span.head_size * kPageSize + column;
       const size_t end = least(first + kPageSize, positions.end);
       for (size_t position = first; position < end; ++position, values += width) {
-        tile.add(rows, position,
-                 [&](size_t vector) { return load_floats<Kv>(values + vector * kLanes); });
+        if (Fetch) lookahead.advance();
+        tile.add(rows, position, [&](size_t vector) { return load_kv(values + vector * kLanes); });
       }
     }
-    tile.write(span.values + column, width);
+    tile.write(span.out.values + column, width);
   }
 }
 
-template <size_t Queries, class Kv>
+template <size_t Queries, class Kv, bool Fetch>
 [[gnu::noinline, gnu::flatten]] void attend_tile(const AttentionSpan& span, size_t width) {
+  constexpr bool kScaled = std::is_same_v<Kv, int8_t>;
+  const size_t scales = (span.head_size + width) * kPageSize;
   const Visible positions = {span.visible[0].first / kPageSize * kPageSize,
                              span.visible[Queries - 1].end};
+  const Visible pages = {positions.first, (positions.end + kPageSize - 1) / kPageSize * kPageSize};
   alignas(64) Scores scores[Queries];
-  score<Queries, Kv>(span, positions, scores);
-  for (size_t query = 0; query < Queries; ++query) {
-    span.totals[query] = weigh(scores[query], span.visible[query], positions, span.cap);
+  if (kScaled && Fetch) {
+    Lookahead<kSpanPages * sizeof(KvScales)>(span, scales).advance();
   }
-  mix<Queries, Kv>(span, positions, scores, width);
+  score<Queries, Kv, Fetch>(span, pages, scores);
+  if (kScaled) apply_scales(span, scales + offsetof(KvScales, keys), Queries, pages, scores);
+  weigh(span, Queries, pages, scores);
+  if (kScaled) apply_scales(span, scales + offsetof(KvScales, values), Queries, pages, scores);
+  mix<Queries, Kv, Fetch>(span, positions, scores, width);
+}
+
+template <class Kv>
+void attend_as(const AttentionSpan& span) {
+  const size_t width = (span.head_size + kBlock - 1) / kBlock * kBlock;
+  // The last tile alone fetches ahead.
+  AttentionSpan tile = span;
+  for (; tile.query_count > kTileTokens; tile.query_count -= kTileTokens) {
+    attend_tile<kTileTokens, Kv, false>(tile, width);
+    tile.queries += kTileTokens;
+    tile.visible += kTileTokens;
+    tile.out = {tile.out.values + kTileTokens * width, tile.out.totals + kTileTokens};
+  }
+  with_constant<kTileTokens>(tile.query_count,
+                             [&](auto queries) { attend_tile<queries, Kv, true>(tile, width); });
 }
 
 }  // namespace
 
 void attend(const AttentionSpan& span) {
-  const size_t width = (span.head_size + kBlock - 1) / kBlock * kBlock;
-  for (size_t first = 0; first < span.query_count; first += kTileTokens) {
-    AttentionSpan tile = span;
-    tile.queries += first;
-    tile.visible += first;
-    tile.values += first * width;
-    tile.totals += first;
-    with_constant<kTileTokens>(span.query_count - first, [&](auto queries) {
-      span.kv_type == FloatType::kFloat16 ? attend_tile<queries, Float16>(tile, width)
-                                          : attend_tile<queries, float>(tile, width);
-    });
+  switch (span.kv_type) {
+    case KvType::kFloat32:
+      return attend_as<float>(span);
+    case KvType::kFloat16:
+      return attend_as<Float16>(span);
+    case KvType::kInt8:
+      return attend_as<int8_t>(span);
+  }
+}
+
+void merge(PartialAttention from, PartialAttention into, size_t queries, size_t width) {
+  for (size_t query = 0; query < queries; ++query) {
+    const SoftmaxTotals before = into.totals[query];
+    const SoftmaxTotals next = from.totals[query];
+    const float top = greater(before.greatest, next.greatest);
+    const Floats old_weight = power_of_two(splat(before.greatest - top));
+    const Floats new_weight = power_of_two(splat(next.greatest - top));
+    into.totals[query] = {top, before.sum * old_weight[0] + next.sum * new_weight[0]};
+    for (size_t i = query * width; i < (query + 1) * width; i += kLanes) {
+      store(into.values + i, multiply_add(load<Floats>(from.values + i), new_weight,
+                                          load<Floats>(into.values + i) * old_weight));
+    }
   }
 }
 

@@ -13,15 +13,19 @@ struct FloatTile {
   // sums[row] += factors[row][index] * columns, where column(v) gives the vth vector of those.
   template <class Column>
   TOKENMILL_INLINE void add(const float* const* factors, size_t index, const Column& column) {
-    Floats columns[Vectors];
+    // The shorter side waits in registers, and the longer passes through one.
+    constexpr bool kWide = Rows < Vectors;
+    const auto factor = [&](size_t row) { return splat(factors[row][index]); };
+    Floats held[least(Rows, Vectors)];
     TOKENMILL_UNROLL
-    for (size_t vector = 0; vector < Vectors; ++vector) columns[vector] = column(vector);
+    for (size_t i = 0; i < least(Rows, Vectors); ++i) held[i] = kWide ? factor(i) : column(i);
     TOKENMILL_UNROLL
-    for (size_t row = 0; row < Rows; ++row) {
-      const Floats factor = splat(factors[row][index]);
+    for (size_t j = 0; j < (kWide ? Vectors : Rows); ++j) {
+      const Floats passing = kWide ? column(j) : factor(j);
       TOKENMILL_UNROLL
-      for (size_t vector = 0; vector < Vectors; ++vector) {
-        sums[row][vector] = multiply_add(factor, columns[vector], sums[row][vector]);
+      for (size_t i = 0; i < least(Rows, Vectors); ++i) {
+        Floats& sum = kWide ? sums[i][j] : sums[j][i];
+        sum = multiply_add(passing, held[i], sum);
       }
     }
   }

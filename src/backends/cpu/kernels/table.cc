@@ -11,6 +11,7 @@ extern const Kernels kKernels = {
     .multiply_floats = multiply_floats,
     .add_ribbon = add_ribbon,
     .attend = attend,
+    .merge = merge,
     .quantise = quantise,
     .normalise = normalise,
     .activate = activate,
