@@ -128,9 +128,7 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("--threads", type=positive, help="for all; by default, Tokenmill's choice")
     given = parser.parse_args()
     if given.what == "peers" and given.model and not MODELS[given.model].is_plain_smollm2():
-        parser.error(
-            f"{given.model} is not for the peers: use ./dev bench genai"
-        )
+        parser.error(f"{given.model} is not for the peers: use ./dev bench genai")
     return given
 
 

@@ -78,7 +78,8 @@ OGA_EXPORT OgaResult* OGA_API_CALL OgaSetLogCallback(void (*callback)(const char
 // Does nothing: Tokenmill has no telemetry.
 OGA_EXPORT void OGA_API_CALL OgaSetTelemetryEnabled(bool enabled);
 
-// Both fail, as there is no GPU backend.
+// The card, for the whole process, of later "cuda" models that have no "device_id". At first it is
+// 0. Both fail, naming the cause, if the card cannot be used.
 OGA_EXPORT OgaResult* OGA_API_CALL OgaSetCurrentGpuDeviceId(int device_id);
 OGA_EXPORT OgaResult* OGA_API_CALL OgaGetCurrentGpuDeviceId(int* out);
 
@@ -89,7 +90,7 @@ OGA_EXPORT OgaResult* OGA_API_CALL OgaCreateConfig(const char* path, OgaConfig**
 OGA_EXPORT void OGA_API_CALL OgaDestroyConfig(OgaConfig* config);
 // Merges JSON in the form of genai_config.json into the config.
 OGA_EXPORT OgaResult* OGA_API_CALL OgaConfigOverlay(OgaConfig* config, const char* json);
-// With no provider listed, a model runs on the CPU.
+// With no provider listed, a model runs on the CPU. With "cuda" it runs on a GPU or fails.
 OGA_EXPORT OgaResult* OGA_API_CALL OgaConfigClearProviders(OgaConfig* config);
 OGA_EXPORT OgaResult* OGA_API_CALL OgaConfigAppendProvider(OgaConfig* config, const char* provider);
 // Also appends the provider.
@@ -226,7 +227,8 @@ OGA_EXPORT OgaResult* OGA_API_CALL OgaGeneratorParamsSetModelInput(OgaGeneratorP
 // "input_ids" becomes the prompt, and the other tensors become model inputs.
 OGA_EXPORT OgaResult* OGA_API_CALL OgaGeneratorParamsSetInputs(OgaGeneratorParams* params,
                                                                const OgaNamedTensors* tensors);
-// Succeeds and does nothing, as in GenAI on a CPU.
+// On CUDA, the largest batch whose steps are captured in graphs, for generators made afterwards; 0
+// for none. It has no effect on the CPU, or if "enable_cuda_graph" is "0".
 OGA_EXPORT OgaResult* OGA_API_CALL OgaGeneratorParamsTryGraphCaptureWithMaxBatchSize(
     OgaGeneratorParams* params, int32_t max_batch_size);
 // Runs the model now if the next pick would. Optional and repeatable, on any generator.

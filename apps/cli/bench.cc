@@ -74,6 +74,12 @@ Rates measure(const OgaModel& model, OgaAdapters* adapters, const Json& descript
   return rates;
 }
 
+std::string what_runs(const Json& description) {
+  if (description.contains("card")) return description["card"].at("name");
+  return formatted("{}, {} threads", description.value("instruction_set", "ONNX Runtime"),
+                   description.at("threads").get<int>());
+}
+
 }  // namespace
 
 void bench(const ModelOptions& model, const BenchOptions& options, Format format) {
@@ -91,9 +97,8 @@ void bench(const ModelOptions& model, const BenchOptions& options, Format format
     print_result(result.dump(2) + '\n');
     return;
   }
-  print_result(formatted("{}: {}, {} threads, median of {} runs\n", model.name,
-                         description.value("instruction_set", "ONNX Runtime"),
-                         description.at("threads").get<int>(), options.repeats));
+  print_result(formatted("{}: {}, median of {} runs\n", model.name, what_runs(description),
+                         options.repeats));
   static constexpr std::string_view kRow = "{:<8}{:>6} tokens {:>9.1f} tokens/s\n";
   print_result(formatted(kRow, "prefill", options.prompt_tokens, median(rates.prefill)));
   print_result(formatted(kRow, "decode", options.new_tokens, median(rates.decode)));

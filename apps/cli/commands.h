@@ -11,6 +11,7 @@ namespace tokenmill::cli {
 
 struct ModelOptions {
   std::string name = "HuggingFaceTB/SmolLM2-360M-Instruct";  // or a folder
+  std::optional<std::string> device;                         // "cpu", "cuda" or "cuda:N"
   std::optional<std::string> weights;
   std::optional<int32_t> threads;
   std::optional<std::string> adapter;

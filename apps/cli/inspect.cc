@@ -24,6 +24,11 @@ constexpr Row kRows[] = {
     {"Reason", "/reason"},
     {"ONNX Runtime", "/onnxruntime"},
     {"Device", "/device"},
+    {"Card", "/card/name"},
+    {"Card number", "/card/id"},
+    {"Compute capability", "/card/capability"},
+    {"Free on the card", "/card/free_bytes", Unit::kBytes},
+    {"CUDA graphs", "/cuda_graphs"},
     {"Instruction set", "/instruction_set"},
     {"Threads", "/threads"},
     {"Layers", "/shape/layers"},
@@ -43,6 +48,7 @@ constexpr Row kRows[] = {
 
 std::string readable(const Json& value) {
   if (value.is_null()) return "none";
+  if (value.is_boolean()) return value.get<bool>() ? "on" : "off";
   if (value.is_string()) return value;
   if (!value.is_array()) return value.dump();
   std::string list;

@@ -26,9 +26,20 @@ CLI::Validator at_least(int32_t least) {
   return CLI::Range(least, std::numeric_limits<int32_t>::max()).description("");
 }
 
+// What is wrong with it, or nothing.
+std::string check_device(const std::string& device) {
+  constexpr std::string_view kCard = "cuda:";
+  const bool names_card = device.starts_with(kCard) && device != kCard &&
+                          device.find_first_not_of("0123456789", kCard.size()) == std::string::npos;
+  if (device == "cpu" || device == "cuda" || names_card) return {};
+  return '"' + device + "\" should be cpu, cuda or cuda:N";
+}
+
 // `names` says whether the model may also be given without a flag.
 CLI::Option* add_model_options(CLI::App& command, const char* names, ModelOptions& model) {
   CLI::Option* name = command.add_option(names, model.name, "A folder, or a hub name");
+  command.add_option("--device", model.device, "cpu, cuda or cuda:N; by default, the model's own")
+      ->check(check_device);
   command.add_option("--weights", model.weights, "How to load a checkpoint; int8 by default")
       ->check(CLI::IsMember({"int8", "int4", "original"}));
   command.add_option("--threads", model.threads, "By default, one for each physical core")

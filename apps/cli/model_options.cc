@@ -12,6 +12,14 @@ std::unique_ptr<OgaConfig> open_config(const ModelOptions& options) {
   if (options.weights) session["tokenmill.weights"] = *options.weights;
   if (options.threads) session["intra_op_num_threads"] = *options.threads;
   if (!session.is_null()) config->Overlay(overlay.dump().c_str());
+  if (options.device) {
+    const size_t colon = options.device->find(':');
+    config->ClearProviders();
+    config->AppendProvider(options.device->substr(0, colon).c_str());
+    if (colon != std::string::npos) {
+      config->SetProviderOption("cuda", "device_id", options.device->substr(colon + 1).c_str());
+    }
+  }
   return config;
 }
 

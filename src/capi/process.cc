@@ -1,6 +1,6 @@
-#include "base/error.h"
 #include "base/log.h"
 #include "capi/boundary.h"
+#include "engine/plan.h"
 #include "formats/hub_cache.h"
 #include "tokenmill_c.h"
 
@@ -25,11 +25,11 @@ OgaResult* OgaSetLogCallback(void (*callback)(const char* text, size_t length)) 
 }
 
 OgaResult* OgaSetCurrentGpuDeviceId(int device_id) {
-  return guarded({}, [&] { fail("cannot use GPU {}: there is no GPU backend", device_id); });
+  return guarded({}, [&] { set_current_gpu(device_id); });
 }
 
 OgaResult* OgaGetCurrentGpuDeviceId(int* out) {
-  return guarded({REQUIRED(out)}, [] { fail("no GPU is in use: there is no GPU backend"); });
+  return guarded({REQUIRED(out)}, [&] { *out = current_gpu(); });
 }
 
 const char* TokenmillVersion() { return TOKENMILL_VERSION; }

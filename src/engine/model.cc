@@ -3,6 +3,7 @@
 #include <set>
 #include <utility>
 #include <variant>
+#include <vector>
 
 #include "backends/cpu/cpu_runner.h"
 #include "backends/ort/ort_runner.h"
@@ -18,25 +19,26 @@
 namespace tokenmill {
 namespace {
 
-void describe(const Config&, const CpuPlan& plan, nlohmann::ordered_json& report) {
-  const auto& [model, options] = plan;
-  std::set<std::string> weights;
-  std::set<std::string> activations;
-  const auto note = [&](const Linear& linear) {
-    weights.insert(describe(linear.weight->form()));
-    activations.insert(plan.options.int8_activations(linear.weight->form()) ? "int8" : "fp32");
-  };
-  note(model.head);
+std::vector<WeightForm> weight_forms(const Transformer& model) {
+  std::vector forms = {model.head.weight->form()};
   for (const Layer& layer : model.layers) {
     for (const Linear* linear :
          {&layer.qkv, &layer.attention_output, &layer.gate_up, &layer.down}) {
-      note(*linear);
+      forms.push_back(linear->weight->form());
     }
   }
-  const MemoryNeeds memory = cpu::memory_needs(model, options);
-  report["backend"] = "cpu";
-  report["instruction_set"] = options.kernels->name;
-  report["threads"] = options.threads;
+  return forms;
+}
+
+// How one of our own backends holds a model.
+struct Holding {
+  std::set<std::string> weights;
+  std::set<std::string> activations;
+  std::string_view kv;
+  MemoryNeeds memory;
+};
+
+void describe(const Transformer& model, const Holding& holding, nlohmann::ordered_json& report) {
   report["shape"] = {{"layers", model.layers.size()},
                      {"hidden_size", model.shape.hidden_size},
                      {"feed_forward_size", model.shape.feed_forward_size},
@@ -44,12 +46,43 @@ void describe(const Config&, const CpuPlan& plan, nlohmann::ordered_json& report
                      {"kv_heads", model.shape.kv_heads},
                      {"head_size", model.shape.head_size},
                      {"vocab_size", model.shape.vocab_size}};
-  report["weights"] = weights;
-  report["activations"] = activations;
-  report["kv"] = name_of(options.kv_type);
-  report["memory"] = {{"weights_bytes", memory.weights_bytes},
-                      {"scratch_bytes", memory.scratch_bytes},
-                      {"kv_bytes_per_token", memory.kv_bytes_per_token}};
+  report["weights"] = holding.weights;
+  report["activations"] = holding.activations;
+  report["kv"] = holding.kv;
+  report["memory"] = {{"weights_bytes", holding.memory.weights_bytes},
+                      {"scratch_bytes", holding.memory.scratch_bytes},
+                      {"kv_bytes_per_token", holding.memory.kv_bytes_per_token}};
+}
+
+void describe(const Config&, const CpuPlan& plan, nlohmann::ordered_json& report) {
+  const auto& [model, options] = plan;
+  Holding holding{{}, {}, name_of(options.kv_type), cpu::memory_needs(model, options)};
+  for (const WeightForm& form : weight_forms(model)) {
+    holding.weights.insert(describe(form));
+    holding.activations.insert(options.int8_activations(form) ? "int8" : "fp32");
+  }
+  report["backend"] = "cpu";
+  report["instruction_set"] = options.kernels->name;
+  report["threads"] = options.threads;
+  describe(model, holding, report);
+}
+
+void describe(const Config&, const CudaPlan& plan, nlohmann::ordered_json& report) {
+  const auto& [model, options, card] = plan;
+  Holding holding{{}, {}, "fp16", cuda::memory_needs(model)};
+  for (WeightForm form : weight_forms(model)) {
+    if (form.quantised() || form.type != FloatType::kBFloat16) form.type = FloatType::kFloat16;
+    holding.weights.insert(describe(form));
+    holding.activations.emplace(name_of(form.type));
+  }
+  report["backend"] = "cuda";
+  report["device"] = "CUDA";
+  report["card"] = {{"id", options.device},
+                    {"name", card.name},
+                    {"capability", formatted("{}.{}", card.capability / 10, card.capability % 10)},
+                    {"free_bytes", card.free_bytes}};
+  report["cuda_graphs"] = options.max_graph_batch > 0;
+  describe(model, holding, report);
 }
 
 void describe(const Config& config, const OrtPlan& plan, nlohmann::ordered_json& report) {
@@ -80,10 +113,23 @@ ort::LoadedGraph load(const Config& config, const Settings& settings, const OrtP
   }
 }
 
-size_t default_idle_tokens(const CpuPlan& plan) {
-  constexpr size_t kLongSystemPrompt = 4096;
-  const size_t token_bytes = cpu::kv_bytes_per_token(plan.transformer, plan.options);
-  return std::min(kLongSystemPrompt, available_memory() / 10 / token_bytes);
+std::unique_ptr<Runner> make_runner(const CpuPlan& plan) {
+  return cpu::make_runner(plan.transformer, plan.options);
+}
+
+std::unique_ptr<Runner> make_runner(const CudaPlan& plan) {
+  return cuda::make_runner(plan.transformer, plan.options);
+}
+
+// How many tokens' KV would fit in the memory that is free now.
+size_t room_for_tokens(const CpuPlan& plan) {
+  return available_memory() / cpu::kv_bytes_per_token(plan.transformer, plan.options);
+}
+
+size_t room_for_tokens(const CudaPlan& plan) {
+  const Transformer& model = plan.transformer;
+  const size_t values = 2 * model.layers.size() * model.shape.kv_heads * model.shape.head_size;
+  return cuda::find_card(plan.options.device).free_bytes / (values * sizeof(uint16_t));
 }
 
 // As in GenAI, a draft model with no session options of its own takes the decoder's.
@@ -111,22 +157,30 @@ AdapterTargets adapter_targets_of(const Transformer& model) {
 }  // namespace
 
 Model::Model(Config config)
-    : config_(std::move(config)),
+    : config_(on_current_gpu(std::move(config))),
       settings_(read_settings(config_.decoder.session_options.entries)) {
   const Plan plan = make_plan(config_, settings_);
-  std::unique_ptr<Runner> runner;
-  size_t idle_tokens = 0;
-  if (const auto* own = std::get_if<CpuPlan>(&plan)) {
-    runner = cpu::make_runner(own->transformer, own->options);
-    idle_tokens = settings_.prefix_cache_tokens.value_or(default_idle_tokens(*own));
+  const auto load_own = [&](const auto& own) {
+    constexpr size_t kLongSystemPrompt = 4096;
+    std::unique_ptr<Runner> runner = make_runner(own);
+    const size_t idle_tokens = settings_.prefix_cache_tokens
+                                   ? *settings_.prefix_cache_tokens
+                                   : std::min(kLongSystemPrompt, room_for_tokens(own) / 10);
+    scheduler_ = std::make_unique<Scheduler>(std::move(runner), idle_tokens);
     signature_ = read_signature(config_);
-    adapter_targets_ = adapter_targets_of(own->transformer);
+    adapter_targets_ = adapter_targets_of(own.transformer);
+  };
+  if (const auto* on_cpu = std::get_if<CpuPlan>(&plan)) {
+    load_own(*on_cpu);
+  } else if (const auto* on_cuda = std::get_if<CudaPlan>(&plan)) {
+    load_own(*on_cuda);
+    device_type_ = "CUDA";
   } else {
     ort::LoadedGraph graph = load(config_, settings_, std::get<OrtPlan>(plan));
-    runner = std::move(graph.runner);
+    scheduler_ = std::make_unique<Scheduler>(std::move(graph.runner));
     signature_ = std::move(graph.signature);
+    device_type_ = ort::device_type(config_.decoder.session_options);
   }
-  scheduler_ = std::make_unique<Scheduler>(std::move(runner), idle_tokens);
   if (config_.draft) draft_ = std::make_unique<Model>(draft_config(config_));
   config_.model_data.clear();
 }
@@ -138,10 +192,6 @@ Model::Model(Config config, std::unique_ptr<Runner> runner, std::unique_ptr<cons
 
 Model::~Model() = default;
 
-std::string_view Model::device_type() const {
-  return ort::device_type(config_.decoder.session_options);
-}
-
 std::string inspect(const Config& config) {
   nlohmann::ordered_json report = {
       {"folder", config.folder.string()},
@@ -149,8 +199,9 @@ std::string inspect(const Config& config) {
       {"type", config.type},
       {"context_length", config.context_length}};
   try {
-    std::visit([&](const auto& plan) { describe(config, plan, report); },
-               make_plan(config, read_settings(config.decoder.session_options.entries)));
+    std::visit(
+        [&](const auto& plan) { describe(config, plan, report); },
+        make_plan(on_current_gpu(config), read_settings(config.decoder.session_options.entries)));
   } catch (const Unsupported& reason) {
     report["backend"] = nullptr;
     report["reason"] = reason.what();

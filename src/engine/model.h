@@ -36,7 +36,7 @@ class Model {
   const Settings& settings() const { return settings_; }
   const Signature& signature() const { return signature_; }
   // GenAI's name for where the model runs, such as "CPU" or "CUDA".
-  std::string_view device_type() const;
+  std::string_view device_type() const { return device_type_; }
   // None for a model that runs as a graph.
   const std::optional<AdapterTargets>& adapter_targets() const { return adapter_targets_; }
   const Model* draft() const { return draft_.get(); }
@@ -46,6 +46,7 @@ class Model {
  private:
   Config config_;
   Settings settings_;
+  std::string_view device_type_ = "CPU";
   Signature signature_;
   std::optional<AdapterTargets> adapter_targets_;
   std::unique_ptr<Scheduler> scheduler_;

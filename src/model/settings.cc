@@ -62,7 +62,9 @@ constexpr Setting kSettings[] = {
        given.read(to.activations, {"auto", "int8", "fp32"});
      }},
     {"tokenmill.backend", "TOKENMILL_BACKEND",
-     [](Settings& to, const Given& given) { given.read(to.backend, {"auto", "cpu", "ort"}); }},
+     [](Settings& to, const Given& given) {
+       given.read(to.backend, {"auto", "cpu", "cuda", "ort"});
+     }},
     {"tokenmill.keep_eos", "TOKENMILL_KEEP_EOS",
      [](Settings& to, const Given& given) { to.keep_eos = given.flag(); }},
     {"tokenmill.chat_prompt_lookup", "TOKENMILL_CHAT_PROMPT_LOOKUP",

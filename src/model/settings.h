@@ -10,7 +10,7 @@ namespace tokenmill {
 enum class CheckpointWeights { kInt8, kInt4, kOriginal };
 enum class KvPrecision { kAuto, kFloat16, kFloat32, kInt8 };
 enum class ActivationPrecision { kAuto, kInt8, kFloat32 };
-enum class Backend { kAuto, kCpu, kOrt };
+enum class Backend { kAuto, kCpu, kCuda, kOrt };
 
 // What GenAI has no option for. Each is a `tokenmill.NAME` entry of the decoder's session options,
 // and takes its default from the environment variable `TOKENMILL_NAME`.

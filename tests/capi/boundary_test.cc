@@ -42,8 +42,6 @@ TEST(Boundary, SaysWhatIsNotSupported) {
             "OgaCreateRequestOptions is not supported yet");
   EXPECT_EQ(options, nullptr);
   EXPECT_EQ(OgaEngineEventBufferGet(nullptr, 0), nullptr);
-  EXPECT_TRUE(throws_with("no GPU backend", [] { Oga::SetCurrentGpuDeviceId(0); }));
-  EXPECT_TRUE(throws_with("no GPU backend", [] { Oga::GetCurrentGpuDeviceId(); }));
 }
 
 TEST(Boundary, HandlesOutliveShutdown) {

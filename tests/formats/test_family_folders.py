@@ -129,7 +129,7 @@ def test_a_cuda_export_gives_tensors_of_its_own_types():
 
 
 def test_a_cuda_export_names_its_provider_until_that_is_cleared():
-    with pytest.raises(RuntimeError, match=re.escape('no backend for the provider "cuda"')):
+    with pytest.raises(RuntimeError, match='is "cpu", and the provider is "cuda"'):
         og.Model(str(family_folder("qwen3", "fp16", provider="cuda")))
 
 

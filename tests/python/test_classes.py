@@ -200,13 +200,6 @@ def test_the_log_reaches_a_callback_that_may_use_the_generator_or_raise(start, m
     assert (count, generator.token_count(), unraisable) == (3, 6, [json.JSONDecodeError])
 
 
-def test_the_gpu_calls_fail_cleanly():
-    with pytest.raises(RuntimeError, match="GPU 1"):
-        tokenmill.set_current_gpu_device_id(1)
-    with pytest.raises(RuntimeError, match="no GPU"):
-        tokenmill.get_current_gpu_device_id()
-
-
 def test_an_adapter_applies_to_a_generator_and_a_chat(start, tmp_path):
     checkpoint = family_checkpoint("llama")
     adapter = linked_copy(peft_adapter(checkpoint), tmp_path / "adaptateur é")

@@ -108,7 +108,7 @@ class GeneratorParams:
         self._borrowed[name] = tensor
 
     def try_graph_capture_with_max_batch_size(self, size: int, /) -> None:
-        """Has no effect on the CPU."""
+        """On CUDA, the largest batch whose steps are captured in graphs. No effect on the CPU."""
         self._handle.try_graph_capture(size)
 
     try_use_cuda_graph_with_max_batch_size = try_graph_capture_with_max_batch_size

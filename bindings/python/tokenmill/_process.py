@@ -46,13 +46,22 @@ def disable_telemetry_events() -> None:
 
 
 def set_current_gpu_device_id(device_id: int, /) -> None:
-    """Fails, as there is no GPU backend."""
+    """Chooses the card of later CUDA models that have no `device_id`. Fails if it is unusable."""
     _core.set_current_gpu_device_id(device_id)
 
 
 def get_current_gpu_device_id() -> int:
-    """Fails, as there is no GPU backend."""
+    """That card, at first 0. Fails if it is unusable."""
     return _core.get_current_gpu_device_id()
+
+
+def is_cuda_available() -> bool:
+    """Whether Tokenmill's CUDA backend has its plug-in, a driver and a card that it can use."""
+    try:
+        get_current_gpu_device_id()
+    except RuntimeError:
+        return False
+    return True
 
 
 def _needs_a_backend() -> bool:
@@ -65,5 +74,5 @@ def _is_left_to_onnxruntime() -> bool:
     return True
 
 
-is_cuda_available = is_dml_available = is_rocm_available = _needs_a_backend
+is_dml_available = is_rocm_available = _needs_a_backend
 is_webgpu_available = is_qnn_available = is_openvino_available = _is_left_to_onnxruntime

@@ -188,7 +188,8 @@ class EmulatedDevice final : public Device {
 
 extern "C" [[gnu::visibility("default")]] Status tokenmill_open_cuda_device(const char*, int index,
                                                                             Device*& device) {
-  if (index != 0) return "there is no such device; this machine has 1";
+  // Two, so that the choice of a card can be tested.
+  if (index != 0 && index != 1) return "there is no such device; this machine has 2";
   device = new EmulatedDevice;
   return nullptr;
 }

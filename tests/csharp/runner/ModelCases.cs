@@ -87,10 +87,10 @@ static class ModelCases
     {
         Utils.EnableTelemetryEvents();
         Utils.DisableTelemetryEvents();
-        Fails(() => Utils.SetCurrentGpuDeviceId(1), "GPU 1");
-        Fails(() => Utils.SetCurrentGpuDeviceId(device_id: 2), "GPU 2");
-        Fails(() => Utils.SetCurrentGpuDeviceId(deviceId: 3), "GPU 3");
-        Fails(() => Utils.GetCurrentGpuDeviceId(), "no GPU");
+        Fails(() => Utils.SetCurrentGpuDeviceId(1001), "CUDA");
+        Fails(() => Utils.SetCurrentGpuDeviceId(device_id: 1002), "CUDA");
+        Fails(() => Utils.SetCurrentGpuDeviceId(deviceId: 1003), "CUDA");
+        Fails(() => Utils.GetCurrentGpuDeviceId(), "CUDA");
     }
 
     public static void AResultSucceedsWhenItHasNoError()

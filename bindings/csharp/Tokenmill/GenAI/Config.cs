@@ -19,7 +19,7 @@ public class Config : NativeObject
     /// <summary>Empties the list of execution providers, so that the model runs on the CPU.</summary>
     public void ClearProviders() => Check(OgaConfigClearProviders(Handle));
 
-    /// <summary>Adds an ONNX Runtime execution provider, such as <c>cuda</c>.</summary>
+    /// <summary>Adds an execution provider, such as <c>cuda</c>.</summary>
     public void AppendProvider(string provider) => Check(OgaConfigAppendProvider(Handle, provider));
 
     /// <summary>Sets an option of an execution provider, and adds that provider.</summary>

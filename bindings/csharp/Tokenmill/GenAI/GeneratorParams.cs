@@ -71,7 +71,7 @@ public class GeneratorParams : NativeObject
         Handle.KeepAllOf(tensors);
     }
 
-    /// <summary>Does nothing, as in GenAI on a CPU.</summary>
+    /// <summary>On CUDA, the largest batch whose steps are captured in graphs. No effect on the CPU.</summary>
     public void TryGraphCaptureWithMaxBatchSize(int maxBatchSize) =>
         Check(OgaGeneratorParamsTryGraphCaptureWithMaxBatchSize(Handle, maxBatchSize));
 }

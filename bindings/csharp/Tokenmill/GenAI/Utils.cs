@@ -9,14 +9,14 @@ public class Utils
     /// <summary>Sets the log's <c>filename</c>. Null or empty means standard error.</summary>
     public static void SetLogString(string name, string? value) => Check(OgaSetLogString(name, value));
 
-    /// <summary>Picks the GPU to use. It fails, as there is no GPU backend.</summary>
+    /// <summary>Picks the card of later CUDA models that have no <c>device_id</c>. Fails if it is unusable.</summary>
     public static void SetCurrentGpuDeviceId(int device_id) => Check(OgaSetCurrentGpuDeviceId(device_id));
 
     /// <inheritdoc cref="SetCurrentGpuDeviceId(int)"/>
     public static void SetCurrentGpuDeviceId(int deviceId, DocumentedNames _ = default) =>
         SetCurrentGpuDeviceId(device_id: deviceId);
 
-    /// <summary>Gets the GPU in use. It fails, as there is no GPU backend.</summary>
+    /// <summary>Gets that card, at first 0. Fails if it is unusable.</summary>
     public static int GetCurrentGpuDeviceId() => Checked(OgaGetCurrentGpuDeviceId(out int id), id);
 
     /// <summary>Does nothing: Tokenmill has no telemetry.</summary>
