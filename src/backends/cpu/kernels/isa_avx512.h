@@ -9,6 +9,7 @@ namespace tokenmill::cpu::TOKENMILL_ISA {
 
 inline constexpr const char* kName = "avx512";
 inline constexpr size_t kLanes = 16;
+inline constexpr size_t kRegisters = 32;
 // 12 sums cover the dot product's latency of 4 or 5 cycles on two ports.
 inline constexpr size_t kTileTokens = 6;
 inline constexpr bool kNarrowSums = false;

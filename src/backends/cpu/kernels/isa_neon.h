@@ -7,6 +7,7 @@ namespace tokenmill::cpu::TOKENMILL_ISA {
 
 inline constexpr const char* kName = "neon";
 inline constexpr size_t kLanes = 4;
+inline constexpr size_t kRegisters = 32;
 // 16 sums, 2 vectors of weights and a vector of inputs for each token take 26 of the 32 registers.
 inline constexpr size_t kTileTokens = 8;
 inline constexpr bool kNarrowSums = false;
@@ -39,14 +40,16 @@ TOKENMILL_INLINE Ints dot_add(Ints sums, Ints codes, Quad inputs) {
 
 TOKENMILL_INLINE Ints dot_total(Ints sums, int16_t factor) { return sums * factor; }
 
+TOKENMILL_INLINE Words high_halves(Words words) { return Words(uint8x16_t(words) >> 4); }
+
 TOKENMILL_INLINE Words load_uint16(const void* from) {
   return vmovl_u16(vld1_u16(static_cast<const uint16_t*>(from)));
 }
 
 TOKENMILL_INLINE Ints load_int8(const void* from) {
-  int32_t four;
+  uint32_t four;
   std::memcpy(&four, from, sizeof four);
-  return vmovl_s16(vget_low_s16(vmovl_s8(int8x8_t(vdup_n_s32(four)))));
+  return vmovl_s16(vget_low_s16(vmovl_s8(vcreate_s8(four))));
 }
 
 TOKENMILL_INLINE void store_int8(int8_t* to, const Ints (&block)[kBlock / kLanes]) {

@@ -5,6 +5,7 @@ namespace tokenmill::cpu::TOKENMILL_ISA {
 
 inline constexpr const char* kName = "portable";
 inline constexpr size_t kLanes = 4;
+inline constexpr size_t kRegisters = 16;  // for vectors
 // A tile is this many tokens by a panel's two vectors. This leaves half of 16 registers for the
 // several steps that each product takes here.
 inline constexpr size_t kTileTokens = 4;

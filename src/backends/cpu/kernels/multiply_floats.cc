@@ -205,8 +205,10 @@ void multiply_floats(const Product<float>& product) {
 }
 
 void add_ribbon(const RibbonProduct& product) {
-  for (size_t token = 0; token < product.tokens; token += kTileTokens) {
-    with_constant<kTileTokens>(product.tokens - token, [&](auto tokens) {
+  // On narrow vectors a ribbon is wider than a panel, which leaves registers for fewer tokens.
+  constexpr size_t kTokens = least(kTileTokens, kTileTokens * kPanelOutputs / kRibbon);
+  for (size_t token = 0; token < product.tokens; token += kTokens) {
+    with_constant<kTokens>(product.tokens - token, [&](auto tokens) {
       product.int8 ? add_ribbon_tile<tokens, int8_t>(product, token)
                    : add_ribbon_tile<tokens, float>(product, token);
     });

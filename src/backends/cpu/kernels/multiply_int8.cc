@@ -2,6 +2,7 @@
 //   sum += ((exact integer dot product) * weights' scale) * activations' scale
 
 #include "backends/cpu/kernels/entry_points.h"
+#include "backends/cpu/kernels/float_tile.h"
 #include "backends/cpu/kernels/packed_block.h"
 
 namespace tokenmill::cpu::TOKENMILL_ISA {
@@ -138,11 +139,14 @@ struct Tile {
 template <int Bits, size_t Tokens, class Operands>
 TOKENMILL_INLINE void seed(Ints (&dots)[Tokens][2], const Operands& weights, size_t pass,
                            const ActivationBlock* inputs, bool has_zero_points) {
+  Ints eights[Tokens];
+  TOKENMILL_UNROLL
+  for (size_t token = 0; token < Tokens; ++token) eights[token] = opaque(splat(inputs[token].seed));
   if (has_zero_points) [[unlikely]] {
     const Ints zero_points[2] = {weights.zero_points(pass, 0), weights.zero_points(pass, 1)};
     TOKENMILL_UNROLL
     for (size_t token = 0; token < Tokens; ++token) {
-      const PartialSums minus_sum = PartialSums(splat(inputs[token].seed)) >> 3;
+      const PartialSums minus_sum = PartialSums(eights[token]) >> 3;
       dots[token][0] = Ints(minus_sum * PartialSums(zero_points[0]));
       dots[token][1] = Ints(minus_sum * PartialSums(zero_points[1]));
     }
@@ -151,8 +155,7 @@ TOKENMILL_INLINE void seed(Ints (&dots)[Tokens][2], const Operands& weights, siz
   TOKENMILL_UNROLL
   for (size_t token = 0; token < Tokens; ++token) {
     // The halves of the middle 8-bit code are 8 and 0.
-    const Ints eights = splat(inputs[token].seed);
-    dots[token][0] = kPasses<Bits> == 2 ? eights : eights * (kMiddleCode<Bits> / 8);
+    dots[token][0] = kPasses<Bits> == 2 ? eights[token] : eights[token] * (kMiddleCode<Bits> / 8);
     dots[token][1] = kPasses<Bits> == 2 ? Ints{} : dots[token][0];
   }
 }
@@ -168,11 +171,14 @@ TOKENMILL_INLINE Floats scaled(const Ints (&dots)[2], size_t operand, Scales sca
   }
 }
 
-// Adds some blocks' products to a tile's sums. Those stay in memory, as the integer sums of the
-// current block need every register.
+// Adds some blocks' products to a tile's sums. Those stay in memory unless there are registers for
+// them, beside the integer sums of the current block and some 8 operands.
 template <int Bits, size_t Tokens, class Operands>
 [[gnu::noinline]] void multiply_tile(Operands weights, Tile tile) {
   constexpr size_t kPassVectors = kPanelVectors / kPasses<Bits>;
+  constexpr bool kHeld = !kNarrowSums && 4 * Tokens + 8 <= kRegisters;
+  FloatTile<Tokens, kPanelVectors> held;
+  if constexpr (kHeld) held.read(tile.sums, tile.sums_stride);
   const ActivationBlock* inputs = tile.inputs;
   for (size_t block = 0; block < tile.blocks; ++block, inputs += Tokens, weights.advance()) {
     for (size_t pass = 0; pass < kPasses<Bits>; ++pass) {
@@ -193,13 +199,18 @@ template <int Bits, size_t Tokens, class Operands>
         const Floats input_scale = splat(inputs[token].scale);
         TOKENMILL_UNROLL
         for (size_t vector = 0; vector < kPassVectors; ++vector) {
-          float* sum = tile.sums + token * tile.sums_stride + (pass + vector) * kLanes;
           const Floats dot = scaled<Bits>(dots[token], vector, scales[vector]);
-          store(sum, multiply_add(dot, input_scale, load<Floats>(sum)));
+          if constexpr (kHeld) {
+            held.sums[token][vector] = multiply_add(dot, input_scale, held.sums[token][vector]);
+          } else {
+            float* sum = tile.sums + token * tile.sums_stride + (pass + vector) * kLanes;
+            store(sum, multiply_add(dot, input_scale, load<Floats>(sum)));
+          }
         }
       }
     }
   }
+  if constexpr (kHeld) held.write(tile.sums, tile.sums_stride);
 }
 
 // Calls change(vector of sums, which of the panel's it is) for some tokens.

@@ -83,7 +83,8 @@ class PackedBlock : public BlockWalker<Bits * kBlock / 32, kPanelVectors * sizeo
   // The codes of inputs 4 * quad to 4 * quad + 3, a byte each.
   TOKENMILL_INLINE Ints codes(size_t quad, size_t vector) const {
     const auto words = load<Words>(this->slice(quad * Bits / 8) + vector * sizeof(Words));
-    return Ints(Bits == 4 ? words >> (quad % 2 * 4) & 0x0F0F0F0F : words);
+    if constexpr (Bits == 8) return Ints(words);
+    return Ints(quad % 2 == 0 ? words & 0x0F0F0F0F : high_halves(words));
   }
 
   // One input's codes, a lane each.

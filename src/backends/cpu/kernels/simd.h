@@ -49,11 +49,26 @@ TOKENMILL_INLINE Floats splat(float value) { return value - Floats{}; }
 TOKENMILL_INLINE Ints splat(int32_t value) { return value + Ints{}; }
 TOKENMILL_INLINE Floats to_floats(Ints values) { return __builtin_convertvector(values, Floats); }
 
+// Hides where a vector came from. With 32-bit partial sums, GCC would do the arithmetic on a splat
+// in general registers, and spreading from those takes a port from the dot products.
+TOKENMILL_INLINE Ints opaque(Ints value) {
+#if defined(__AVX512VNNI__) || defined(__AVXVNNI__)
+  asm("" : "+v"(value));
+#endif
+  return value;
+}
+
 // Two dot products with the same inputs. An instruction set may overload it.
 template <class Quad>
 TOKENMILL_INLINE void dot_add(Ints (&sums)[2], const Ints (&codes)[2], Quad inputs) {
   sums[0] = dot_add(sums[0], codes[0], inputs);
   sums[1] = dot_add(sums[1], codes[1], inputs);
+}
+
+// The high 4 bits of each byte. An instruction set that can shift bytes overloads it.
+template <class Vector>
+TOKENMILL_INLINE Vector high_halves(Vector words) {
+  return words >> 4 & 0x0F0F0F0F;
 }
 
 template <class Vector>

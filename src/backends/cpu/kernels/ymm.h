@@ -6,6 +6,7 @@
 namespace tokenmill::cpu::TOKENMILL_ISA {
 
 inline constexpr size_t kLanes = 8;
+inline constexpr size_t kRegisters = 16;
 inline constexpr bool kSignedCodes = false;
 
 using Floats = float __attribute__((vector_size(32)));
