@@ -3,6 +3,9 @@
 install(TARGETS tokenmill EXPORT tokenmill
         LIBRARY DESTINATION lib COMPONENT library
         INCLUDES DESTINATION include)
+if(TARGET tokenmill_cuda_plugin)
+  install(TARGETS tokenmill_cuda_plugin LIBRARY DESTINATION lib COMPONENT library)
+endif()
 install(FILES LICENSE DESTINATION share/licenses/tokenmill COMPONENT library)
 
 set_property(TARGET tokenmill_cli PROPERTY INSTALL_RPATH $ORIGIN/../lib)

@@ -114,6 +114,9 @@ def bundle_library(prefix: Path) -> None:
             for name, private in names.items():
                 run("patchelf", "--replace-needed", name, private, binary)
     copy_licences(COMPILED_IN["library"], prefix)
+    if (plugin := prefix / "lib/libtokenmill-cuda.so").exists():
+        # cuBLASLt is the host's, so here LD_LIBRARY_PATH comes first.
+        run("patchelf", "--set-soname", plugin.name, "--set-rpath", "/usr/local/cuda/lib64", plugin)
 
 
 def bundle_command(prefix: Path) -> None:

@@ -137,6 +137,7 @@ def test_every_binary_fits_manylinux_2_28(tree):
     bundled = {binary.name for binary in binaries(tree)}
     for binary in binaries(tree):
         system = {"libstdc++.so.6", "libgcc_s.so.1"} if "onnxruntime.so" in binary.name else set()
+        system |= {"libcublasLt.so.13"} if binary.name == "libtokenmill-cuda.so" else set()
         assert needed(binary) - bundled == system, binary
         listing = output("readelf", "--version-info", binary)
         for name, number in re.findall(rf"Name: ({'|'.join(newest)})_([\d.]+)", listing):

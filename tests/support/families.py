@@ -1,6 +1,7 @@
 """A tiny checkpoint with seeded random weights for each model family, and its true logits."""
 
 import json
+import os
 import shutil
 from collections.abc import Sequence
 from pathlib import Path
@@ -9,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from support.fixtures import TOKENIZER_FILES, cached, hub_checkpoint
+from support.paths import FIXTURES
 from support.workshop import in_workshop
 
 Settings = dict[str, Any]
@@ -201,7 +203,9 @@ def saved_logits(job: str, folders: list[Path], tokens: Sequence[int]) -> Logits
     ids = [int(token) for token in tokens]
     files = [file for folder in folders for file in sorted(folder.iterdir())]
     configs = [file.read_text() for file in files if file.name.endswith("config.json")]
-    weights = [str(file.resolve()) for file in files if file.suffix == ".safetensors"]
+    # Relative, so that the cache still serves in another place.
+    paths = [file.resolve() for file in files if file.suffix == ".safetensors"]
+    weights = [os.path.relpath(path, FIXTURES.resolve()) for path in paths]
 
     def make(folder: Path) -> None:
         folder.mkdir()

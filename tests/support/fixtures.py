@@ -13,6 +13,7 @@ from support.workshop import in_workshop
 
 SMALL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 TOKENIZER_FILES = ["tokenizer.json", "tokenizer_config.json", "special_tokens_map.json"]
+ASKED_FOR: set[Path] = set()  # by this process
 
 
 @functools.cache
@@ -33,6 +34,7 @@ def cached(label: str, recipe: object, make: Callable[[Path], None]) -> Path:
             make(Path(scratch) / "model")
             if not folder.exists():
                 (Path(scratch) / "model").rename(folder)
+    ASKED_FOR.add(folder)
     return folder
 
 
