@@ -33,6 +33,12 @@ def test_inspect_prints_a_table(tiny):
     assert rows["Memory per token"] == f"{2 * 2 * 2 * 32 * 2} B"
 
 
+def test_inspect_counts_int8_kv_with_its_scales(tiny, monkeypatch):
+    monkeypatch.setenv("TOKENMILL_KV", "int8")
+    report = inspect(tiny)
+    assert (report["kv"], report["memory"]["kv_bytes_per_token"]) == ("int8", 2 * 2 * 2 * (32 + 4))
+
+
 def test_inspect_says_why_no_backend_takes_a_model(tiny, tmp_path):
     config = fixtures.linked_copy(tiny, tmp_path) / "config.json"
     changed = json.loads(config.read_text()) | {"hidden_act": "unheard_of"}
