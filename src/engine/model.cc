@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "backends/cpu/cpu_runner.h"
+#include "backends/cuda/kv_cache.h"
 #include "backends/ort/ort_runner.h"
 #include "backends/ort/providers.h"
 #include "base/error.h"
@@ -128,8 +129,8 @@ size_t room_for_tokens(const CpuPlan& plan) {
 
 size_t room_for_tokens(const CudaPlan& plan) {
   const Transformer& model = plan.transformer;
-  const size_t values = 2 * model.layers.size() * model.shape.kv_heads * model.shape.head_size;
-  return cuda::find_card(plan.options.device).free_bytes / (values * sizeof(uint16_t));
+  const size_t token_bytes = model.layers.size() * cuda::layer_bytes_per_token(model.shape);
+  return cuda::find_card(plan.options.device).free_bytes / token_bytes;
 }
 
 // As in GenAI, a draft model with no session options of its own takes the decoder's.

@@ -124,16 +124,16 @@ def test_the_current_card_serves_later_models_unless_they_name_one(checkpoint):
     def card():
         return json.loads(get("TokenmillInspect", config, kind=c_char_p).value)["card"]["id"]
 
-    assert (og.get_current_gpu_device_id(), card()) == (0, 0)
-    og.set_current_gpu_device_id(1)
+    assert (tokenmill.get_current_gpu_device_id(), card()) == (0, 0)
+    tokenmill.set_current_gpu_device_id(1)
     try:
         with pytest.raises(RuntimeError, match=r"99.*no such device"):
-            og.set_current_gpu_device_id(99)
-        assert (og.get_current_gpu_device_id(), card()) == (1, 1)
+            tokenmill.set_current_gpu_device_id(99)
+        assert (tokenmill.get_current_gpu_device_id(), card()) == (1, 1)
         check("OgaConfigSetProviderOption", config, "cuda", "device_id", "0")
         assert card() == 0
     finally:
-        og.set_current_gpu_device_id(0)
+        tokenmill.set_current_gpu_device_id(0)
 
 
 @pytest.mark.parametrize("device", ["gpu", "cuda:", "cuda:-1", "cuda:x", "cpu:0"])
@@ -151,6 +151,7 @@ def test_the_flag_takes_only_devices(checkpoint, device):
         ({}, {"enable_cuda_graph": "yes"}, 'enable_cuda_graph is "yes"'),
         ({}, {"user_compute_stream": "1"}, 'no option "user_compute_stream"'),
         ({"tokenmill.kv": "fp32"}, {}, "tokenmill.kv should be auto or fp16"),
+        ({"tokenmill.kv": "int8"}, {}, "tokenmill.kv should be auto or fp16"),
         ({"tokenmill.activations": "int8"}, {}, "tokenmill.activations should be auto"),
     ],
 )
@@ -223,7 +224,9 @@ def test_a_chat_and_the_command_sample_as_a_generator_does_from_logits(exported,
     for _ in range(3):
         generator.get_logits()
         generator.generate_next_token()
-    expected = tokenizer.decode(generator.get_sequence(0)[-3:])
+    # A stream holds back a character that is cut off.
+    expected = tokenizer.decode(generator.get_sequence(0)[-3:]).rstrip("\ufffd")
+    assert expected.strip()
     assert tokenmill.Chat(model, raw=True, seed=3, max_new_tokens=3).send("a").read() == expected
     for folder in exported, with_graphs:
         flags = ["--device", "cuda:0", "--raw", "--seed", 3, "--max-tokens", 3]
