@@ -71,7 +71,7 @@ inline constexpr int kMultiplyWarps = kNormThreads / kWarp;
 // A tensor core multiplies by a group of tokens at the cost of one.
 inline constexpr int kGroupTokens = 8;
 inline constexpr int kPassTokens = 2 * kGroupTokens;
-inline constexpr int kMaxStages = 6;
+inline constexpr int kMaxStages = 5;
 // Between tokens' inputs in shared memory, so that two of them fall in different banks.
 inline constexpr int kStagedPadding = 32;
 
@@ -83,8 +83,10 @@ struct MultiplyCall {
   Rows<uint16_t> inputs;
   NormedRows normed;  // in place of `inputs`, if it has a norm
   Output output;
-  // Shared memory is each warp's ring of chunks, two sets of the warps' sums, and any inputs.
+  // Shared memory is each warp's ring of chunks, the warps' sums for a round of tiles, and any
+  // inputs.
   int stages;
+  int round_tiles;
   int sums_offset;
   int inputs_offset;  // 0 to read them where they are
 };

@@ -12,6 +12,8 @@ namespace {
 constexpr int kReservedBytes = 1024;
 // Beyond this, the last block's merge takes longer than more splits save.
 constexpr int kMaxSplits = 32;
+// For each group of tokens: a thread finishes one, and their sums take the room of about a stage.
+constexpr int kRoundRows = kMultiplyWarps * kWarp / 2;
 
 }  // namespace
 
@@ -30,7 +32,12 @@ MultiplyPlan plan_multiply(const Properties& card, const MatrixLayout& layout, i
   const int pass = std::min(tokens, kPassTokens);
   const int groups = ceil_div(pass, kGroupTokens);
   const int stage_bytes = kMultiplyWarps * layout.chunk_bytes();
-  const int sums_bytes = 2 * kMultiplyWarps * pass * kTileRows * static_cast<int>(sizeof(float));
+  // The fewest blocks that finish as soon, so that all have as many tiles and end together.
+  const int block_tiles = ceil_div(layout.tiles, card.multiprocessors);
+  const int blocks = ceil_div(layout.tiles, block_tiles);
+  const int round_tiles = std::min(block_tiles, kRoundRows * groups / (pass * kTileRows));
+  const int sums_bytes =
+      round_tiles * kMultiplyWarps * pass * kTileRows * static_cast<int>(sizeof(float));
   const int inputs_bytes =
       pass * (inputs_stride + kStagedPadding) * static_cast<int>(sizeof(uint16_t));
   const int whole = card.shared_bytes;
@@ -51,8 +58,6 @@ MultiplyPlan plan_multiply(const Properties& card, const MatrixLayout& layout, i
     if (stages >= 2) break;
   }
 
-  // The fewest blocks that finish as soon, so that all have as many tiles and end together.
-  const int blocks = ceil_div(layout.tiles, ceil_div(layout.tiles, card.multiprocessors));
   const int sums_offset = stages * stage_bytes;
   const int inputs_offset = sums_offset + sums_bytes;
   return {.launch = {.kernel = {KernelKind::kMultiply, layout.codes, layout.zero_points, groups},
@@ -60,6 +65,7 @@ MultiplyPlan plan_multiply(const Properties& card, const MatrixLayout& layout, i
                      .threads = kMultiplyWarps * kWarp,
                      .shared_bytes = inputs_offset + (staged ? inputs_bytes : 0)},
           .stages = stages,
+          .round_tiles = round_tiles,
           .sums_offset = sums_offset,
           .inputs_offset = staged ? inputs_offset : 0};
 }

@@ -24,6 +24,7 @@ bool multiplies_packed(const MatrixLayout& layout, int tokens);
 struct MultiplyPlan {
   Launch launch;
   int stages;
+  int round_tiles;
   int sums_offset;
   int inputs_offset;
 };

@@ -48,7 +48,7 @@ struct MatrixLayout {
   }
   // Scales and zero points are [set][row % 8][row / 8][32 inputs].
   constexpr int scale_index(int row, int input) const {
-    return input / 16 % scale_sets * 64 + row % 8 * 8 + row / 8 * 4 + input / 32;
+    return (input / 16 & (scale_sets - 1)) * 64 + row % 8 * 8 + row / 8 * 4 + input / 32;
   }
   constexpr int scales_offset() const { return chunk_code_bytes(codes); }
   constexpr int zero_points_offset() const { return scales_offset() + scale_sets * 128; }

@@ -162,8 +162,9 @@ void Projector::multiply(int tokens, Rows<uint16_t> x, const PackedMatrix& matri
                          const Output& out, const NormedRows& fused) const {
   if (!multiplies_packed(matrix.layout, tokens)) return multiply_dense(tokens, x, matrix, out);
   const MultiplyPlan plan = plan_multiply(gpu_.properties(), matrix.layout, tokens, x.stride);
-  gpu_.launch(plan.launch, MultiplyCall{matrix.bytes.data(), matrix.layout, tokens, x, fused, out,
-                                        plan.stages, plan.sums_offset, plan.inputs_offset});
+  gpu_.launch(plan.launch,
+              MultiplyCall{matrix.bytes.data(), matrix.layout, tokens, x, fused, out, plan.stages,
+                           plan.round_tiles, plan.sums_offset, plan.inputs_offset});
 }
 
 void Projector::multiply_dense(int tokens, Rows<uint16_t> x, const PackedMatrix& matrix,

@@ -41,6 +41,7 @@ class ChunkRing {
   }
 
  private:
+  // The instruction takes a constant.
   template <int Stages>
   TOKENMILL_DEVICE void wait() const {
     if constexpr (Stages > 1) {
@@ -67,8 +68,9 @@ class ChunkRing {
     const int lane = lane_index();
     const int chunks = call_.layout.chunks;
     if constexpr (is_quantised(Kind)) {
+      const auto index = static_cast<uint32_t>(tile_ * chunks + chunk_);
       const std::byte* from =
-          call_.weights + static_cast<size_t>(tile_ * chunks + chunk_) * chunk_bytes_ + lane * 16;
+          call_.weights + lane * 16 + size_t{index} * static_cast<uint32_t>(chunk_bytes_);
       TOKENMILL_UNROLL
       for (int first = 0; first <= chunk_code_bytes(Kind); first += 16 * kWarp) {
         if (first < chunk_code_bytes(Kind) || first + lane * 16 < chunk_bytes_) {
@@ -113,18 +115,24 @@ class Multiply {
       const int token = least(group * kGroupTokens + lane_index() / 4, tokens - 1);
       inputs[group] = all_inputs[token] + lane_index() % 4 * 8;
     }
-    // With two sets of sums, one barrier a tile is enough.
-    int set = 0;
-    for (int tile = block_index(0); tile < call.layout.tiles; tile += block_count(0), set ^= 1) {
-      Sums sums = {};
-      for (int chunk = warp_index(); chunk < call.layout.chunks; chunk += kMultiplyWarps) {
-        add(sums, Chunk(ring.oldest(), call.layout), inputs, chunk * chunk_inputs(Kind));
-        ring.replace_oldest();
+    // Adding up the warps' sums takes as long as a tile does, so it is done for many at once.
+    const int tile_sums = tokens * kTileRows;
+    for (int tile = block_index(0); tile < call.layout.tiles;) {
+      const int first_tile = tile;
+      int count = 0;
+      for (; count < call.round_tiles && tile < call.layout.tiles;
+           ++count, tile += block_count(0)) {
+        Sums sums = {};
+        for (int chunk = warp_index(); chunk < call.layout.chunks; chunk += kMultiplyWarps) {
+          add(sums, Chunk(ring.oldest(), call.layout), inputs, chunk * chunk_inputs(Kind));
+          ring.replace_oldest();
+        }
+        share(sums, shared_sums(call) + (count * kMultiplyWarps + warp_index()) * tile_sums,
+              tokens);
       }
-      float* shared = shared_sums(call) + set * kMultiplyWarps * tokens * kTileRows;
-      share(sums, shared + warp_index() * tokens * kTileRows, tokens);
       sync_block();
-      finish_tile(call.output, shared, tile, first_token, tokens);
+      finish_round(call, first_tile, count, first_token, tokens);
+      if (tile < call.layout.tiles) sync_block();
     }
   }
 
@@ -200,21 +208,29 @@ class Multiply {
     }
   }
 
-  // A thread for each token and row.
-  TOKENMILL_DEVICE static void finish_tile(const Output& out, const float* sums, int tile,
-                                           int first_token, int tokens) {
-    const int count = tokens * kTileRows;
-    if (warp_index() * kWarp >= count) return;
-    float sum = 0;
+  // A thread for each tile, token and row.
+  TOKENMILL_DEVICE static void finish_round(const Call& call, int first_tile, int tiles,
+                                            int first_token, int tokens) {
+    const Output& out = call.output;
+    const int count = tiles * tokens;
+    if (warp_index() * kWarp >= count * kTileRows) return;
+    const int wanted = static_cast<unsigned>(thread_index()) / kTileRows;
+    // Exact for such small numbers, and a fifth of the instructions of a division.
+    const int tile = static_cast<int>(divide(least(wanted, count - 1) + 0.5F, tokens));
+    const int token = least(wanted, count - 1) - tile * tokens;
+    const int row = lane_index() % kTileRows;
+    const float* sums =
+        shared_sums(call) + (tile * kMultiplyWarps * tokens + token) * kTileRows + row;
+    float quarters[4] = {};
     TOKENMILL_UNROLL
     for (int warp = 0; warp < kMultiplyWarps; ++warp)
-      sum += sums[warp * count + least(thread_index(), count - 1)];
+      quarters[warp % 4] += sums[warp * tokens * kTileRows];
+    const float sum = (quarters[0] + quarters[1]) + (quarters[2] + quarters[3]);
     const float other = exchange(sum, 8);
-    const int row = lane_index() % kTileRows;
     const int tile_outputs = out.gated ? kTileRows / 2 : kTileRows;
-    const int output = tile * tile_outputs + row;
-    if (thread_index() < count && row < tile_outputs && output < out.outputs) {
-      finish_output(out, first_token + thread_index() / kTileRows, output, sum, other);
+    const int output = (first_tile + tile * block_count(0)) * tile_outputs + row;
+    if (wanted < count && row < tile_outputs && output < out.outputs) {
+      finish_output(out, first_token + token, output, sum, other);
     }
   }
 };
