@@ -152,8 +152,8 @@ void multiply(const Product<float>& product) {
   }
 }
 
-// A ribbon is one stream, so it is asked for as far ahead as all of a panel's together.
-constexpr size_t kRibbonPrefetchBytes = kStreams * kPrefetchBytes;
+// A ribbon is one stream, so it is asked for further ahead than each of a panel's.
+constexpr size_t kRibbonPrefetchBytes = 2 * kPrefetchBytes;
 
 template <size_t Tokens, class T>
 [[gnu::noinline, gnu::flatten]] void add_ribbon_tile(const RibbonProduct& product,
