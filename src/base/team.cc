@@ -5,7 +5,6 @@
 #include <cstdint>
 #include <exception>
 #include <memory>
-
 #include <stdexcept>
 #include <thread>
 #include <utility>
@@ -21,6 +20,9 @@ constexpr size_t kCacheLine = 64;
 // of a step. Then it offers its core to others for about a millisecond, and then sleeps.
 constexpr int kPauses = 1000;
 constexpr int kYields = 2000;
+// After a turn, for about as long as picking a token takes. Waking 15 sleepers one by one would
+// cost each step as much.
+constexpr int kYieldsAfterTurn = 200;
 
 void wait_a_little(int attempt) {
   if (attempt < kPauses) {
@@ -83,10 +85,8 @@ class ThreadPool {
       shares_[worker].unclaimed.store({count * worker / size, count * (worker + 1) / size, size},
                                       std::memory_order_release);
     }
-    for (size_t worker = 1; worker < size; ++worker) {
-      ++shares_[worker].loops;
-      if (shares_[worker].asleep) shares_[worker].loops.notify_one();
-    }
+    ++loops_;  // one write, however many are watching
+    for (size_t worker = 1; worker < size; ++worker) shares_[worker].wake();
     work(0);
     for (int attempt = 0; unfinished_ != 0; attempt += attempt < kPauses) wait_a_little(attempt);
     if (failed_) {
@@ -103,8 +103,11 @@ class ThreadPool {
 
   struct alignas(kCacheLine) Share {
     std::atomic<Unclaimed> unclaimed{};
-    std::atomic<uint32_t> loops = 0;
-    std::atomic<bool> asleep = false;
+    std::atomic<uint32_t> asleep = 0;  // a word, which the system can wait on directly
+
+    void wake() {
+      if (asleep != 0 && asleep.exchange(0) != 0) asleep.notify_one();
+    }
 
     // A quarter of what is left: few claims, each of which stalls the core, and a fine finish.
     Claim claim(size_t worker) {
@@ -121,17 +124,25 @@ class ThreadPool {
   [[noreturn]] void serve(size_t worker) {
     Share& own = shares_[worker];
     for (uint32_t seen = 0;; work(worker)) {
-      for (int attempt = 0; own.loops == seen; ++attempt) {
-        if (attempt < kPauses + kYields && worker < team_size_) {
+      for (int attempt = 0; loops_ == seen || is_left_out(worker); ++attempt) {
+        const int yields = team_size_ == 0 ? kYieldsAfterTurn : kYields;
+        if (attempt < kPauses + yields && !is_left_out(worker)) {
           wait_a_little(attempt);
-        } else {
-          own.asleep = true;
-          own.loops.wait(seen);
-          own.asleep = false;
+          continue;
         }
+        // A loop that starts after this line finds the flag, and one before it is found.
+        own.asleep = 1;
+        if (loops_ == seen || is_left_out(worker)) own.asleep.wait(1);
+        own.asleep = 0;
+        attempt = 0;
       }
-      seen = own.loops;
+      seen = loops_;
     }
+  }
+
+  bool is_left_out(size_t worker) const {
+    const size_t size = team_size_;
+    return size != 0 && worker >= size;
   }
 
   // The loop cannot end while a claim is unfinished, so task_ is read only after making one.
@@ -155,10 +166,12 @@ class ThreadPool {
 
   std::array<Share, Team::kMaxSize> shares_;
   alignas(kCacheLine) std::atomic<size_t> unfinished_ = 0;
-  alignas(kCacheLine) const void* task_ = nullptr;
+  // All that a worker needs to start a loop, so that it comes in one miss.
+  alignas(kCacheLine) std::atomic<uint32_t> loops_ = 0;
+  std::atomic<size_t> team_size_ = 0;
+  const void* task_ = nullptr;
   Team::Call call_ = nullptr;
-  alignas(kCacheLine) std::atomic<size_t> team_size_ = 0;
-  std::atomic<uint32_t> next_ticket_ = 0;
+  alignas(kCacheLine) std::atomic<uint32_t> next_ticket_ = 0;
   std::atomic<uint32_t> serving_ = 0;
   size_t workers_ = 1;
   std::atomic<bool> failed_ = false;

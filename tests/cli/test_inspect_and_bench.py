@@ -1,4 +1,5 @@
 import json
+import os
 import re
 import statistics
 
@@ -18,11 +19,12 @@ def inspect(*arguments):
 
 
 def test_inspect_follows_the_options(tiny):
-    default, chosen = inspect(tiny), inspect(tiny, "--weights", "int4", "--threads", 3)
+    default, chosen = inspect(tiny), inspect(tiny, "--weights", "int4", "--threads", 1)
     assert default["backend"] == "cpu"
     assert "int8" in default["weights"][0] and "int4" in chosen["weights"][0]
     assert chosen["memory"]["weights_bytes"] < default["memory"]["weights_bytes"]
-    assert chosen["threads"] == 3
+    assert chosen["threads"] == 1
+    assert inspect(tiny, "--threads", 256)["threads"] == min(256, len(os.sched_getaffinity(0)))
 
 
 def test_inspect_prints_a_table(tiny):

@@ -28,8 +28,10 @@ Options choose_options(const Transformer& model, const Settings& settings, int t
   if (threads < 0 || threads > static_cast<int>(Team::kMaxSize)) {
     fail("intra_op_num_threads is {}, and should be 0 to {}", threads, Team::kMaxSize);
   }
+  // More threads than processors could only take turns.
+  const size_t wanted = threads > 0 ? threads : usable_cores();
   return {.kernels = &select_kernels(),
-          .threads = threads > 0 ? threads : std::min(usable_cores(), Team::kMaxSize),
+          .threads = std::min({wanted, usable_processors(), Team::kMaxSize}),
           .kv_type = choose_kv_type(model, settings.kv),
           .activations = settings.activations};
 }

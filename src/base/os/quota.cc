@@ -88,6 +88,11 @@ size_t usable_cores() {
   return std::max<size_t>(1, std::min(cores_in_affinity(), cores_in_cgroup()));
 }
 
+size_t usable_processors() {
+  cpu_set_t allowed;
+  return sched_getaffinity(0, sizeof allowed, &allowed) == 0 ? CPU_COUNT(&allowed) : SIZE_MAX;
+}
+
 size_t available_memory() {
   size_t bytes = bytes_in_limit(fs::path(kCgroupRoot) / "memory/memory.limit_in_bytes");
   for (const fs::path& group : cgroups())
