@@ -15,7 +15,7 @@ from harness import in_turns, spread
 from support.fixtures import linked_copy, with_json
 from support.passage import PASSAGE
 
-CHAT_OPTIONS = {"ngram_size": 3, "max_draft_tokens": 7}
+CHAT_OPTIONS = {"ngram_size": 2, "max_draft_tokens": 7}
 PROSE = PASSAGE.partition("\n")[0]
 MESSAGES = {
     "Edit prose": "Correct the spelling, and change nothing else:\n\n"

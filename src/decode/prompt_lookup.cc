@@ -44,7 +44,7 @@ std::vector<int32_t> PromptLookup::draft(std::span<const int32_t> text,
   const size_t most = chained_ ? limits.most : std::min(limits.most, tokens_ahead());
   for (float chance = 1; draft.size() < most;) {
     chance *= chances_[std::min(match_size_ + draft.size(), kLongestMatch)];
-    if (chance < limits.chance && draft.size() >= limits.least) break;
+    if (chance < limits.cost(draft.size()) && draft.size() >= limits.least) break;
     draft.push_back(text[match_end_ + draft.size() % tokens_ahead()]);
   }
   return draft;

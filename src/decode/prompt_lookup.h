@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <cstddef>
 #include <cstdint>
@@ -8,11 +9,18 @@
 
 namespace tokenmill {
 
-// How long a draft may be, and how likely its last token must be to get past the least.
+// How long a draft may be. Past the least, a token is worth drafting if its chance is above its
+// cost.
 struct DraftLimits {
   size_t least;
   size_t most;
-  float chance;
+  float full_cost;  // of checking a token late in a draft, in plain steps
+
+  // The first tokens cost less, as their arithmetic is done while the weights arrive.
+  static float share_of_full_cost(size_t index) {
+    return static_cast<float>(std::min<size_t>(index + 2, 6)) / 6;
+  }
+  float cost(size_t index) const { return full_cost * share_of_full_cost(index); }
 };
 
 // Guesses that a text goes on as it did where its last tokens came before. Whether a guess would

@@ -8,27 +8,22 @@
 namespace tokenmill {
 namespace {
 
-// A drafted token pays if its chance exceeds its cost, in plain steps. The cost is measured,
-// starting from this guess, which counts as kGuessWeight tokens.
-constexpr double kGuessedCost = 0.3;
-constexpr double kGuessWeight = 8;
+// DraftLimits::full_cost is measured, starting from this guess, which counts as kGuessWeight
+// tokens.
+constexpr double kGuessedCost = 0.35;
+constexpr double kGuessWeight = 4;
 // The upper bound keeps some drafts coming after an unlucky measurement, so that it is corrected.
 constexpr double kLeastCost = 0.1;
-constexpr double kGreatestCost = 0.8;
+constexpr double kGreatestCost = 1;
 
-constexpr float kLearningRate = 0.1F;
-// A draft model's acceptance shows only when it drafts, so it drafts at least this often.
-constexpr size_t kStepsBetweenProbes = 32;
 constexpr size_t kEmptyRoundsBeforeCooldown = 3;
 constexpr size_t kCooldownSteps = 8;
 
-float cost_of_a_drafted_token(const SpeculationStats& stats) {
+float full_cost(const SpeculationStats& stats, double shares_verified) {
   if (stats.plain_steps == 0) return kGuessedCost;
   const double plain_ms = stats.plain_ms / static_cast<double>(stats.plain_steps);
-  const double extra =
-      (stats.draft_ms + stats.verify_ms) / plain_ms - static_cast<double>(stats.rounds);
-  const double cost =
-      (extra + kGuessedCost * kGuessWeight) / (static_cast<double>(stats.proposed) + kGuessWeight);
+  const double extra = stats.verify_ms / plain_ms - static_cast<double>(stats.rounds);
+  const double cost = (extra + kGuessedCost * kGuessWeight) / (shares_verified + kGuessWeight);
   return static_cast<float>(std::clamp(cost, kLeastCost, kGreatestCost));
 }
 
@@ -71,7 +66,6 @@ void Speculator::score(const Scheduler::Request& request, const std::atomic<bool
     ++round_->accepted;
     ++stats_.accepted;
     --stats_.waiting;
-    acceptance_ += kLearningRate * (1 - acceptance_);
     return hand_over(request);
   }
   end_round();
@@ -81,7 +75,6 @@ void Speculator::score(const Scheduler::Request& request, const std::atomic<bool
   scheduler_.run({&request, 1}, cancelled);
   stats_.plain_ms += stopwatch.milliseconds();
   ++stats_.plain_steps;
-  ++steps_without_draft_;
 }
 
 void Speculator::interrupt() {
@@ -99,7 +92,6 @@ void Speculator::end_round() {
      : accepted > 0      ? stats_.partial_rounds
                          : stats_.empty_rounds);
   ++stats_.accepted_lengths[std::min(accepted, stats_.accepted_lengths.size() - 1)];
-  if (accepted < drafted) acceptance_ -= kLearningRate * acceptance_;
   empty_rounds_in_a_row_ = accepted == 0 ? empty_rounds_in_a_row_ + 1 : 0;
   if (options_.cooldown && empty_rounds_in_a_row_ >= kEmptyRoundsBeforeCooldown) {
     ++stats_.cooldowns;
@@ -112,20 +104,8 @@ DraftLimits Speculator::limits_after(size_t length) const {
   const size_t short_context = scheduler_.limits().short_context;
   const size_t end = std::min(max_length_ - 1, length <= short_context ? short_context : SIZE_MAX);
   const size_t most = std::min<size_t>(options_.max_draft_tokens, end - std::min(end, length));
-  return {std::min<size_t>(options_.min_adaptive_k, most), most, cost_of_a_drafted_token(stats_)};
-}
-
-size_t Speculator::draft_model_length(const DraftLimits& limits) {
-  size_t length = 0;
-  for (float chance = acceptance_; length < limits.most && chance >= limits.chance; ++length) {
-    chance *= acceptance_;
-  }
-  // The first steps are plain, to show what a step costs.
-  if (stats_.plain_steps < 2) length = 0;
-  length = std::max(length, limits.least);
-  if (length > 0 || limits.most == 0 || steps_without_draft_ < kStepsBetweenProbes) return length;
-  ++stats_.probes;
-  return 1;
+  return {std::min<size_t>(options_.min_adaptive_k, most), most,
+          full_cost(stats_, shares_verified_)};
 }
 
 std::vector<int32_t> Speculator::make_draft(std::span<const int32_t> text,
@@ -142,15 +122,7 @@ std::vector<int32_t> Speculator::make_draft(std::span<const int32_t> text,
     stats_.lookup_chained += draft.size() - std::min(draft.size(), lookup_->tokens_ahead());
     return draft;
   }
-  const size_t length = draft_model_length(limits);
-  if (length == 0) return {};
-  // Reading the prompt is no part of what a drafted token costs.
-  if (stats_.draft_passes == 0) draft_model_->draft(text, 1, cancelled);
-  const Stopwatch stopwatch;
-  std::vector<int32_t> draft = draft_model_->draft(text, length, cancelled);
-  stats_.draft_ms += stopwatch.milliseconds();
-  stats_.draft_passes += draft.size();
-  return draft;
+  return draft_model_->draft(text, limits, stats_, cancelled);
 }
 
 void Speculator::verify(const Scheduler::Request& request, std::span<const int32_t> draft,
@@ -170,7 +142,7 @@ void Speculator::verify(const Scheduler::Request& request, std::span<const int32
     throw;
   }
   round_ = Round{draft.size()};
-  steps_without_draft_ = 0;
+  for (size_t i = 0; i < draft.size(); ++i) shares_verified_ += DraftLimits::share_of_full_cost(i);
   stats_.length_increases += stats_.rounds > 0 && draft.size() > stats_.latest_length;
   stats_.length_decreases += draft.size() < stats_.latest_length;
   ++stats_.rounds;

@@ -41,7 +41,6 @@ class Speculator {
   std::vector<int32_t> make_draft(std::span<const int32_t> text,
                                   const std::atomic<bool>& cancelled);
   DraftLimits limits_after(size_t length) const;
-  size_t draft_model_length(const DraftLimits& limits);
   void verify(const Scheduler::Request& request, std::span<const int32_t> draft,
               const std::atomic<bool>& cancelled);
   void hand_over(const Scheduler::Request& request) const;
@@ -55,8 +54,7 @@ class Speculator {
   std::optional<Round> round_;
   std::vector<float> verified_;  // logits after the round's new token, and after each drafted one
   std::vector<Candidate> verified_best_;  // or the best of those
-  float acceptance_ = 0.7F;               // of a draft model's token, lately
-  size_t steps_without_draft_ = 0;
+  double shares_verified_ = 0;            // of the full cost, over all drafts
   size_t empty_rounds_in_a_row_ = 0;
   SpeculationStats stats_;
 };

@@ -23,7 +23,7 @@ std::shared_ptr<GeneratorParams> cache_params(const Model& model) {
   const bool has_drafter = config.speculative.ngram_size > 0 || model.draft() != nullptr;
   if (!has_drafter && model.settings().chat_prompt_lookup && model.scheduler().limits().bit_exact) {
     // With its new token, the longest draft fills two of the kernels' small tiles.
-    params->speculative = {.max_draft_tokens = 7, .ngram_size = 3};
+    params->speculative = {.max_draft_tokens = 7, .ngram_size = 2};
   }
   return params;
 }

@@ -10,7 +10,7 @@ using Tokens = std::vector<int32_t>;
 Tokens draft_of(const Tokens& text, size_t shortest_match, bool chained = false) {
   PromptLookup lookup(shortest_match, chained);
   lookup.follow(text);
-  return lookup.draft(text, {.least = 0, .most = 3, .chance = 0});
+  return lookup.draft(text, {.least = 0, .most = 3, .full_cost = 0});
 }
 
 TEST(PromptLookup, TakesTheLongestMatchAndThenTheLatest) {
@@ -33,7 +33,7 @@ TEST(PromptLookup, DraftsMoreWhereItsGuessesHoldAndNothingWhereTheyFail) {
       text.push_back(token_at(position));
       lookup.follow(text);
     }
-    return lookup.draft(text, {.least = 0, .most = 7, .chance = 0.2F}).size();
+    return lookup.draft(text, {.least = 0, .most = 7, .full_cost = 0.4F}).size();
   };
   EXPECT_EQ(draft_after([](int32_t position) { return position % 10; }), 7);
   EXPECT_EQ(draft_after([](int32_t position) { return position % 2 == 0 ? 0 : position; }), 0);
