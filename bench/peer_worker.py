@@ -70,17 +70,18 @@ def on_llama_cpp(file: str, threads: int, settings: dict[str, object]) -> Genera
     return generate
 
 
-def on_openvino(file: str, threads: int, settings: dict[str, Any]) -> Generate:
+def on_openvino(file: str, threads: int, settings: dict[str, object]) -> Generate:
     """The settings are the pipeline's properties."""
     import openvino
     import openvino_genai
 
-    if settings["ATTENTION_BACKEND"] == "PA":
-        # What the pipeline chooses for itself, but without the prefix cache.
-        scheduler = settings["scheduler_config"] = openvino_genai.SchedulerConfig()
-        scheduler.max_num_batched_tokens = sys.maxsize
-        scheduler.enable_prefix_caching = False
-    pipeline = openvino_genai.LLMPipeline(file, "CPU", INFERENCE_NUM_THREADS=threads, **settings)
+    # What the pipeline chooses for itself, but without the prefix cache.
+    scheduler = openvino_genai.SchedulerConfig()
+    scheduler.max_num_batched_tokens = sys.maxsize
+    scheduler.enable_prefix_caching = False
+    pipeline = openvino_genai.LLMPipeline(
+        file, "CPU", INFERENCE_NUM_THREADS=threads, scheduler_config=scheduler, **settings
+    )
 
     def generate(prompt: list[int], new: int) -> tuple[float, float]:
         config = openvino_genai.GenerationConfig(max_new_tokens=new + 1, ignore_eos=True)

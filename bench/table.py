@@ -5,11 +5,11 @@ import json
 import os
 import statistics
 from collections.abc import Callable, Iterator
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 
 from peers import PEER_WORKER, gguf, peer_environment
-from timing import Run, Setup, inspected, on_random_tokens, probe, worker
+from timing import Measure, Run, Setup, inspected, on_random_tokens, probe, worker
 
 from harness import Figures, in_turns, processor, python, spread, started
 from support.paths import ROOT
@@ -18,18 +18,10 @@ ROWS = [("360M", 512), ("1.7B", 512), ("360M", 4096)]  # a model and the length 
 PHASES = ("prefill", "decode")
 PEERS = ("GenAI", "llama.cpp", "OpenVINO")
 RECORDS = ROOT / ".cache" / "bench"
-# Which setting is faster depends on the processor, the phase and the length. So each runs in every
-# round, and a peer is credited, phase by phase, with its best.
-SETTINGS: dict[str, dict[str, dict[str, object]]] = {
-    "llama.cpp": {
-        "flash attention": {"flash_attn_type": 1},
-        "plain attention": {"flash_attn_type": 0},
-    },
-    "OpenVINO": {
-        "paged attention": {"ATTENTION_BACKEND": "PA"},
-        "stateful attention": {"ATTENTION_BACKEND": "SDPA"},
-    },
-}
+# Flash attention tends to prefill faster and decode slower. So both forms run in every round, and
+# llama.cpp is credited, phase by phase, with the better.
+FLASH_ATTENTION = {"on": 1, "off": 0}
+WARM_UP_PROMPT = 512  # a long prompt takes the peers minutes
 
 
 @dataclass
@@ -66,24 +58,29 @@ def recorded(model: str, prompt: int) -> Row:
 def contestants(setup: Setup) -> Iterator[dict[str, Run]]:
     os.environ["TOKENMILL_PREFIX_CACHE_TOKENS"] = "0"
     file = gguf(setup.model.checkpoint())
+    warm_up = replace(setup, prompt=min(setup.prompt, WARM_UP_PROMPT))
+
+    def run_of(measure: Measure) -> Run:
+        return lambda seed: on_random_tokens(measure, setup if seed > 0 else warm_up)(seed)
+
     with contextlib.ExitStack() as stack:
 
-        def peer(engine: str, settings: object) -> Run:
+        def peer(engine: str, **settings: object) -> Run:
             command = [*python(PEER_WORKER), engine, file, str(setup.threads), json.dumps(settings)]
             ask = stack.enter_context(started(engine, command, peer_environment()))
-            return on_random_tokens(lambda **request: ask(request), setup)
+            return run_of(lambda **request: ask(request))
 
-        def through_genai_api(engine: str) -> Run:
-            return on_random_tokens(stack.enter_context(worker(engine, setup)), setup)
-
-        # Ours is in the middle, since the machine's speed drifts, and beside the probe.
-        runs = {"GenAI": through_genai_api("GenAI")}
-        for engine, settings in SETTINGS.items():
-            runs |= {f"{engine}, {name}": peer(engine, chosen) for name, chosen in settings.items()}
-            if "Tokenmill" not in runs:
-                runs["Tokenmill"] = through_genai_api("Tokenmill")
-                runs["probe"] = stack.enter_context(probe(setup.threads))
-        yield runs
+        # The machine's speed drifts, so ours runs between GenAI and the probe.
+        yield {
+            **{
+                f"llama.cpp, flash attention {name}": peer("llama.cpp", flash_attn_type=value)
+                for name, value in FLASH_ATTENTION.items()
+            },
+            "GenAI": run_of(stack.enter_context(worker("GenAI", setup))),
+            "Tokenmill": run_of(stack.enter_context(worker("Tokenmill", setup))),
+            "probe": stack.enter_context(probe(setup.threads)),
+            "OpenVINO": peer("OpenVINO"),
+        }
 
 
 def work_per_token(setup: Setup) -> tuple[float, float]:
