@@ -126,7 +126,7 @@ def kernel_table(events: list[dict[str, Any]], steps: int) -> str:
     """A row for each kernel and grid, with its share of a step."""
     times = collections.defaultdict(list)
     for event in events:
-        name = re.sub(r"void |\(anonymous namespace\)::|\w+::", "", event["name"]).split("(")[0]
+        name = re.sub(r"void |run_kernel|\w+::|\([^()]*\)(::)?", "", event["name"])
         times[f"{name[:60]} {event['args'].get('grid', '')}"].append(event["dur"])
     span = max(e["ts"] + e["dur"] for e in events) - min(e["ts"] for e in events)
     busy = sum(event["dur"] for event in events)
