@@ -13,6 +13,7 @@ WIDTH, MARGIN = 760, 8
 NAMES_END, PANEL, LONGEST_BAR = 190, 280, 220
 TOP, BAR, PITCH, GAP = 36, 14, 20, 20
 GROUP = len(ENGINES) * PITCH + GAP
+DIGITS = {"prefill": 0, "decode": 1}
 
 
 def text(x: float, y: float, words: str, style: str = "") -> str:
@@ -42,7 +43,7 @@ def group(row: Row, top: int) -> Iterator[str]:
             length = LONGEST_BAR * rate / max(rates[phase])
             box = f'x="{x}" y="{y}" width="{length:.1f}" height="{BAR}"'
             yield f'<rect {box} rx="3" class="{style}"/>'
-            yield text(x + length + 6, y + 12, f"{rate:,.{int(rate < 30)}f}", style)
+            yield text(x + length + 6, y + 12, f"{rate:,.{DIGITS[phase]}f}", style)
 
 
 def chart(rows: list[Row]) -> str:
