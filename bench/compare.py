@@ -6,6 +6,7 @@ import sys
 from chart import chart
 from languages import languages
 from models import MODELS
+from quality import quality
 from reuse import draft, prefix, speculation
 from scaling import crowding, startup, threads
 from table import ROWS, measure_row, print_table, record_of, recorded
@@ -93,6 +94,7 @@ MEASUREMENTS = {
     genai: "beside GenAI alone, on any of the models",
     memory: "peak memory, beside GenAI",
     startup: "the first token of a new process, beside GenAI",
+    quality: "our int4 weights and GenAI's, against fp32",
     threads: "all threads against one",
     crowding: "more threads than free cores",
     batch: "eight rows against one",

@@ -2,6 +2,8 @@
 #pragma once
 
 #include <cstddef>
+#include <exception>
+#include <functional>
 #include <iterator>
 #include <memory>
 #include <optional>
@@ -16,6 +18,32 @@ inline const char* Version() { return TokenmillVersion(); }
 
 inline OgaString Inspect(const OgaConfig& config) {
   return Oga::detail::Get<const char*>(TokenmillInspect, &config);
+}
+
+// Tells `on_progress` the share that is done. To cancel the load it throws, and so then does this.
+inline std::unique_ptr<OgaModel> CreateModel(const OgaConfig& config,
+                                             const std::function<void(double)>& on_progress) {
+  struct Relay {
+    const std::function<void(double)>& call;
+    std::exception_ptr thrown;
+
+    static bool OGA_API_CALL Tell(double share, void* context) {
+      Relay& self = *static_cast<Relay*>(context);
+      try {
+        self.call(share);
+      } catch (...) {
+        self.thrown = std::current_exception();
+      }
+      return !self.thrown;
+    }
+  } relay{on_progress, nullptr};
+  try {
+    return Oga::detail::Own<OgaModel>(TokenmillCreateModelWithProgress, &config, &Relay::Tell,
+                                      &relay);
+  } catch (...) {
+    if (relay.thrown) std::rethrow_exception(relay.thrown);
+    throw;
+  }
 }
 
 inline OgaString GetHubCacheFolder() {

@@ -14,6 +14,15 @@ OGA_EXPORT const char* OGA_API_CALL TokenmillVersion(void);
 // weights. A model that no backend takes is described too, with the reason.
 OGA_EXPORT OgaResult* OGA_API_CALL TokenmillInspect(const OgaConfig* config, const char** json);
 
+// Takes the share of a load that is done, from 0 to 1. Returning false cancels the load, which then
+// fails. It must not call the library, or wait for a thread that does.
+typedef bool(OGA_API_CALL* TokenmillProgressCallback)(double share, void* context);
+
+// As OgaCreateModelFromConfig. It calls `callback` on the calling thread with a growing share,
+// which is 0 first and 1 last. A model that runs on ONNX Runtime has nothing between those.
+OGA_EXPORT OgaResult* OGA_API_CALL TokenmillCreateModelWithProgress(
+    const OgaConfig* config, TokenmillProgressCallback callback, void* context, OgaModel** out);
+
 // The Hugging Face cache in which hub names are looked up, as an owned path. It may not exist yet.
 OGA_EXPORT OgaResult* OGA_API_CALL TokenmillGetHubCacheFolder(const char** path);
 

@@ -84,7 +84,7 @@ std::string what_runs(const Json& description) {
 
 void bench(const ModelOptions& model, const BenchOptions& options, Format format) {
   const auto config = open_config(model);
-  const auto loaded = OgaModel::Create(*config);
+  const auto loaded = load_model(*config);
   const Json description = Json::parse(Tokenmill::Inspect(*config).p_);
   const Rates rates = measure(*loaded, load_adapter(*loaded, model).get(), description, options);
   if (format == Format::kJson) {

@@ -2,6 +2,7 @@
 
 #include "base/json.h"
 #include "cli/hub/models.h"
+#include "cli/hub/progress.h"
 
 namespace tokenmill::cli {
 
@@ -21,6 +22,11 @@ std::unique_ptr<OgaConfig> open_config(const ModelOptions& options) {
     }
   }
   return config;
+}
+
+std::unique_ptr<OgaModel> load_model(const OgaConfig& config) {
+  LoadingBar bar;
+  return Tokenmill::CreateModel(config, [&](double share) { bar.update(share); });
 }
 
 std::unique_ptr<OgaAdapters> load_adapter(const OgaModel& model, const ModelOptions& options) {

@@ -32,7 +32,7 @@ std::string chat_options(const ReplyOptions& options) {
 }
 
 Tokenmill::Chat open_chat(const ModelOptions& options, const std::string& json) {
-  const auto model = OgaModel::Create(*open_config(options));
+  const auto model = load_model(*open_config(options));
   Tokenmill::Chat chat(*model, json);
   if (const auto adapters = load_adapter(*model, options))
     chat.SetActiveAdapter(*adapters, kAdapter);

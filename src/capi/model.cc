@@ -1,8 +1,10 @@
 #include <memory>
 
+#include "base/error.h"
 #include "capi/boundary.h"
 #include "capi/handles.h"
 #include "formats/config_files.h"
+#include "tokenmill_c.h"
 
 using namespace tokenmill;
 using namespace tokenmill::capi;
@@ -15,6 +17,16 @@ OgaResult* OgaCreateModel(const char* path, OgaModel** out) {
 OgaResult* OgaCreateModelFromConfig(const OgaConfig* config, OgaModel** out) {
   return guarded({REQUIRED(config), REQUIRED(out)},
                  [&] { *out = new OgaModel{std::make_shared<Model>(config->config)}; });
+}
+
+OgaResult* TokenmillCreateModelWithProgress(const OgaConfig* config,
+                                            TokenmillProgressCallback callback, void* context,
+                                            OgaModel** out) {
+  return guarded({REQUIRED(config), REQUIRED(callback), REQUIRED(out)}, [&] {
+    *out = new OgaModel{std::make_shared<Model>(config->config, [=](double share) {
+      if (!callback(share, context)) fail("the progress callback cancelled the load");
+    })};
+  });
 }
 
 void OgaDestroyModel(OgaModel* model) { delete model; }

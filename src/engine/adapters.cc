@@ -17,7 +17,12 @@ Adapter read_adapter(const std::filesystem::path& path, const Model& model) {
           "a PEFT folder needs Tokenmill's own backend, and this model runs on ONNX Runtime, "
           "which takes .onnx_adapter files");
     }
-    return {{}, read_peft_folder(path, targets->shape, targets->layers)};
+    std::vector<LowRank> updates = read_peft_folder(path, targets->shape, targets->layers);
+    for (LowRank& update : updates) {
+      validate(update, targets->shape, targets->layers);
+      update = targets->rescaling.applied_to(update);
+    }
+    return {{}, std::move(updates)};
   }
   NamedTensors inputs = read_adapter_file(path);
   if (!targets) return {std::move(inputs), {}};

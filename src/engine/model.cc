@@ -155,25 +155,40 @@ AdapterTargets adapter_targets_of(const Transformer& model) {
   return targets;
 }
 
+// The last steps before any backend of ours reads the weights.
+AdapterTargets prepare(Transformer& model, const Config& config, const Settings& settings,
+                       const LoadProgress& progress) {
+  AdapterTargets targets = adapter_targets_of(model);
+  if (config.format == ModelFormat::kCheckpoint && settings.weights == CheckpointWeights::kInt4) {
+    constexpr double kShareOfLoad = 0.25;
+    targets.rescaling = fit_int4(model, static_cast<size_t>(config.bos_token_id),
+                                 config.decoder.session_options.threads(),
+                                 [&](double share) { progress.reach(kShareOfLoad * share); });
+  }
+  progress.watch(model);
+  return targets;
+}
+
 }  // namespace
 
-Model::Model(Config config)
+Model::Model(Config config, ProgressCallback on_progress)
     : config_(on_current_gpu(std::move(config))),
       settings_(read_settings(config_.decoder.session_options.entries)) {
-  const Plan plan = make_plan(config_, settings_);
-  const auto load_own = [&](const auto& own) {
+  const LoadProgress progress(std::move(on_progress));
+  Plan plan = make_plan(config_, settings_);
+  const auto load_own = [&](auto& own) {
     constexpr size_t kLongSystemPrompt = 4096;
+    adapter_targets_ = prepare(own.transformer, config_, settings_, progress);
     std::unique_ptr<Runner> runner = make_runner(own);
     const size_t idle_tokens = settings_.prefix_cache_tokens
                                    ? *settings_.prefix_cache_tokens
                                    : std::min(kLongSystemPrompt, room_for_tokens(own) / 10);
     scheduler_ = std::make_unique<Scheduler>(std::move(runner), idle_tokens);
     signature_ = read_signature(config_);
-    adapter_targets_ = adapter_targets_of(own.transformer);
   };
-  if (const auto* on_cpu = std::get_if<CpuPlan>(&plan)) {
+  if (auto* on_cpu = std::get_if<CpuPlan>(&plan)) {
     load_own(*on_cpu);
-  } else if (const auto* on_cuda = std::get_if<CudaPlan>(&plan)) {
+  } else if (auto* on_cuda = std::get_if<CudaPlan>(&plan)) {
     load_own(*on_cuda);
     device_type_ = "CUDA";
   } else {
@@ -184,6 +199,7 @@ Model::Model(Config config)
   }
   if (config_.draft) draft_ = std::make_unique<Model>(draft_config(config_));
   config_.model_data.clear();
+  progress.reach(1);
 }
 
 Model::Model(Config config, std::unique_ptr<Runner> runner, std::unique_ptr<const Model> draft)

@@ -6,7 +6,9 @@
 #include <string_view>
 #include <vector>
 
+#include "engine/load_progress.h"
 #include "engine/shared_tokenizer.h"
+#include "formats/int4_fit.h"
 #include "model/config.h"
 #include "model/settings.h"
 #include "model/signature.h"
@@ -22,12 +24,13 @@ struct AdapterTargets {
   Shape shape;
   size_t layers;
   std::vector<AdapterSlot> slots;
+  Rescaling rescaling = {};
 };
 
 // A loaded model. Any number of generators may share it, from any threads.
 class Model {
  public:
-  explicit Model(Config config);
+  explicit Model(Config config, ProgressCallback on_progress = {});
   // On a runner that is ready, without reading the folder.
   Model(Config config, std::unique_ptr<Runner> runner, std::unique_ptr<const Model> draft);
   ~Model();

@@ -198,6 +198,9 @@ class PartReader {
       layer.feed_forward_norm = wide_norm("post_attention_layernorm");
     }
     read_feed_forward(prefix + "mlp.", layer);
+    for (Linear* linear : {&layer.qkv, &layer.attention_output, &layer.gate_up, &layer.down}) {
+      linear->weight = in_chosen_form(linear->weight);
+    }
     return layer;
   }
 
@@ -290,7 +293,7 @@ class PartReader {
   }
 
   Linear linear(const std::string& name, size_t rows, size_t columns, bool biased) {
-    Linear part{in_chosen_form(tensors_.take_matrix(name + ".weight", rows, columns)), {}};
+    Linear part{tensors_.take_matrix(name + ".weight", rows, columns), {}};
     if (biased) part.bias = tensors_.take_vector(name + ".bias", rows);
     return part;
   }

@@ -1,8 +1,12 @@
 #include <gtest/gtest.h>
 
+#include <algorithm>
 #include <string>
+#include <thread>
+#include <vector>
 
 #include "capi/throws_with.h"
+#include "capi/tiny_model.h"
 #include "support/temporary_folder.h"
 #include "tokenmill.h"
 
@@ -34,6 +38,46 @@ TEST(Boundary, AnArrayMayBeNullOnlyWhenEmpty) {
             "OgaAppendTokenSequence: tokens is null");
   EXPECT_EQ(message(OgaAppendTokenSequence(nullptr, 0, sequences.get())), "success");
   EXPECT_EQ(sequences->Count(), 1);
+}
+
+std::unique_ptr<OgaConfig> tiny_config(const std::string& weights) {
+  auto config = OgaConfig::Create(tiny::folder());
+  config->Overlay((R"({"model": {"decoder": {"session_options": {"intra_op_num_threads": 3,
+                       "tokenmill.weights": ")" +
+                   weights + R"("}}}})")
+                      .c_str());
+  return config;
+}
+
+TEST(LoadProgress, GrowsFrom0To1OnTheCallersThreadAndChangesNothing) {
+  for (const char* weights : {"int4", "int8", "original"}) {
+    const auto config = tiny_config(weights);
+    const std::thread::id caller = std::this_thread::get_id();
+    std::vector<double> shares;
+    const auto model = Tokenmill::CreateModel(*config, [&](double share) {
+      EXPECT_EQ(std::this_thread::get_id(), caller);
+      shares.push_back(share);
+    });
+    EXPECT_EQ(tiny::complete(*model, {0, 1}, 20),
+              tiny::complete(*OgaModel::Create(*config), {0, 1}, 20));
+    ASSERT_GT(shares.size(), 12) << weights;  // it has 13 projections
+    EXPECT_EQ(shares.front(), 0);
+    EXPECT_EQ(shares.back(), 1);
+    EXPECT_EQ(std::adjacent_find(shares.begin(), shares.end(), std::greater_equal()), shares.end());
+  }
+}
+
+TEST(LoadProgress, TheCallbackMayCancelAtAnyPoint) {
+  const auto config = tiny_config("int4");
+  for (double limit : {0.0, 0.1, 0.6, 1.0}) {
+    const auto until = [](double share, void* end) { return share < *static_cast<double*>(end); };
+    OgaModel* model = nullptr;
+    EXPECT_EQ(message(TokenmillCreateModelWithProgress(config.get(), until, &limit, &model)),
+              "the progress callback cancelled the load");
+    EXPECT_EQ(model, nullptr);
+  }
+  EXPECT_THROW(Tokenmill::CreateModel(*config, [](double) { throw std::bad_cast(); }),
+               std::bad_cast);
 }
 
 TEST(Boundary, SaysWhatIsNotSupported) {

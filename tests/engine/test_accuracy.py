@@ -64,12 +64,14 @@ def test_a_checkpoint_is_close_to_fp32_by_default(tokens, expected_logits):
     assert divergence < 0.01
 
 
-def test_a_checkpoint_at_int4_is_as_close_as_genais_export(tokens, expected_logits):
+def test_a_checkpoint_at_int4_is_far_closer_than_genais_export(tokens, expected_logits):
     def divergence(model):
         return scoring.kl_divergence(scoring.logits_of_each(model, tokens), expected_logits).mean()
 
     exported = divergence(scoring.load(genai_folder(hub_checkpoint(), "int4")))
-    assert divergence(scoring.load(hub_checkpoint(), weights="int4")) < 1.1 * exported
+    ours = divergence(scoring.load(hub_checkpoint(), weights="int4"))
+    print(f"mean KL divergence at int4: {ours:.4f}, and {exported:.4f} for GenAI's export")
+    assert ours < 0.55 * exported
 
 
 def with_float_activations(folder, destination):

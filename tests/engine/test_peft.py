@@ -1,6 +1,7 @@
 """Adapters through GenAI's module, against peft."""
 
 import json
+import re
 import shutil
 
 import numpy as np
@@ -159,6 +160,29 @@ def test_adapted_logits_have_the_same_bits_however_they_are_computed(llama):
     at_once.append_tokens(TOKENS)
     in_pieces = logits_with(scoring.load(llama, threads=1, weights="int4"), adapter)
     assert np.array_equal(at_once.get_logits().ravel(), in_pieces[-1])
+
+
+def test_an_adapter_follows_the_rescaling_of_int4_weights(llama, tmp_path):
+    def unequal(source, file):
+        """The same function, with half of the inputs so large that quantising must rescale them."""
+        folder = shutil.copytree(source, tmp_path / file)
+        tensors = load_file(source / file)
+        for name, tensor in tensors.items():
+            if name.endswith("layernorm.weight"):
+                tensor[::2] *= 4
+            elif re.search(r"(q|k|v|gate|up)_proj\.(lora_A\.)?weight", name):
+                tensor[:, ::2] /= 4
+        save_file(tensors, folder / file)
+        return folder
+
+    adapter = peft_adapter(llama)
+    model = scoring.load(unequal(llama, "model.safetensors"), weights="int4")
+    logits = logits_with(model, unequal(adapter, "adapter_model.safetensors"))
+    expected, unadapted = peft_logits(llama, adapter), reference_logits(llama)
+    rounding = relative_error(
+        prefill_and_decode(scoring.new_generator(model)), unadapted[PROMPT - 1 :]
+    )
+    assert relative_error(logits, expected[PROMPT - 1 :]).mean() < 1.3 * rounding.mean()
 
 
 def test_a_loaded_adapter_no_longer_needs_its_files(llama, tmp_path):

@@ -91,3 +91,32 @@ def test_the_stub_is_what_nanobind_writes(tmp_path):
     """To renew the stub, run this command with `-o bindings/python/tokenmill/_core.pyi`."""
     python("-m", "nanobind.stubgen", "-m", "tokenmill._core", "-o", tmp_path / "_core.pyi")
     assert (PACKAGES / "tokenmill/_core.pyi").read_text() == (tmp_path / "_core.pyi").read_text()
+
+
+def test_a_slow_load_has_a_bar_only_on_a_terminal(folder):
+    # The load is held back until the bar has appeared, or would have.
+    script = """
+import io, sys, threading, tokenmill
+from tokenmill import _core, _progress
+
+class Screen(io.StringIO):
+    def isatty(self):
+        return sys.argv[2] == "terminal"
+    def write(self, text):
+        for mark, event in marks.items():
+            if mark in text:
+                event.set()
+        return len(text)
+
+def slowly(config, progress, load=_core.Model):
+    started = progress is not None and marks["Loading   0%"].wait(60)
+    model = load(config, progress)
+    print(started and marks["Loading 100%"].wait(60))
+    return model
+
+marks = {"Loading   0%": threading.Event(), "Loading 100%": threading.Event()}
+sys.stderr, _core.Model, _progress._SLOW_SECONDS = Screen(), slowly, 0
+tokenmill.Model(sys.argv[1])
+"""
+    assert printed_by(script, folder, "terminal") == "True\n"
+    assert printed_by(script, folder, "pipe") == "False\n"

@@ -40,9 +40,9 @@ def logits_of_each(model, tokens):
     return logits_after(model, [[token] for token in tokens])
 
 
-def logits_of_all(model, tokens):
+def logits_of_all(model, tokens, max_length=256):
     """Every position's logits from one run of GenAI's graph."""
-    generator = new_generator(model)
+    generator = new_generator(model, max_length=max_length)
     generator.append_tokens(tokens)
     return generator.get_output("logits")[0]
 

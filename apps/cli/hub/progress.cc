@@ -13,6 +13,14 @@ namespace {
 constexpr double kSecondsPerBar = 0.1;
 constexpr double kSecondsPerLine = 10;
 constexpr size_t kBarWidth = 24;  // with the figures, under 80 columns
+constexpr double kSecondsOfSlowLoad = 1;
+
+void draw_bar(double share, std::string_view figures) {
+  const std::string bar(static_cast<size_t>(share * kBarWidth), '#');
+  print_status(formatted("\r[{:-<{}}] {}\x1B[K", bar, kBarWidth, figures));
+}
+
+void erase_bar() { print_status("\r\x1B[K"); }
 
 }  // namespace
 
@@ -27,7 +35,7 @@ Progress::Progress(std::string name, uint64_t done, uint64_t total)
 }
 
 Progress::~Progress() {
-  if (terminal_) print_status("\r\x1B[K");
+  if (terminal_) erase_bar();
 }
 
 void Progress::update(uint64_t done) {
@@ -43,11 +51,20 @@ void Progress::update(uint64_t done) {
       formatted("{:3.0f}%  {} of {}, {}/s", 100 * share, readable_size(done), readable_size(total_),
                 readable_size(static_cast<uint64_t>(rate)));
   if (terminal_) {
-    const std::string bar(static_cast<size_t>(share * kBarWidth), '#');
-    print_status(formatted("\r[{:-<{}}] {}\x1B[K", bar, kBarWidth, figures));
+    draw_bar(share, figures);
   } else {
     print_note(formatted("{}: {}", name_, figures));
   }
+}
+
+LoadingBar::~LoadingBar() {
+  if (shown_) erase_bar();
+}
+
+void LoadingBar::update(double share) {
+  if (since_start_.seconds() < kSecondsOfSlowLoad || !errors_go_to_terminal()) return;
+  shown_ = true;
+  draw_bar(share, formatted("{:3.0f}%  Loading", 100 * share));
 }
 
 }  // namespace tokenmill::cli

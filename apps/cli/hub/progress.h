@@ -26,4 +26,19 @@ class Progress {
   Stopwatch since_shown_;
 };
 
+// A load's progress, as a bar on a terminal once it has proved slow.
+class LoadingBar {
+ public:
+  LoadingBar() = default;
+  ~LoadingBar();
+  LoadingBar(const LoadingBar&) = delete;
+  LoadingBar& operator=(const LoadingBar&) = delete;
+
+  void update(double share);
+
+ private:
+  bool shown_ = false;
+  Stopwatch since_start_;
+};
+
 }  // namespace tokenmill::cli

@@ -1,6 +1,7 @@
 // tokenmill._core: the C ABI, nearly one to one. The package's Python files make it idiomatic.
 
 #include <algorithm>
+#include <atomic>
 #include <cstring>
 
 #include "handles.h"
@@ -71,6 +72,18 @@ void bind_tensors(nb::module_& module) {
       });
 }
 
+// One thread loads a model, and another reads this.
+struct Progress {
+  std::atomic<double> share = 0;
+};
+
+void create_model(Model* self, Config& source, Progress* progress) {
+  new (self) Model{source.run([&](const OgaConfig& config) {
+    if (progress == nullptr) return OgaModel::Create(config);
+    return Tokenmill::CreateModel(config, [&](double share) { progress->share = share; });
+  })};
+}
+
 void bind_model(nb::module_& module) {
   nb::class_<Config>(module, "Config")
       .def("__init__",
@@ -87,8 +100,12 @@ void bind_model(nb::module_& module) {
         self.run([&](OgaConfig& config) { config.AddModelData(name, data.data(), data.nbytes()); });
       });
 
+  nb::class_<Progress>(module, "Progress").def(nb::init<>()).def("share", [](Progress& self) {
+    return self.share.load();
+  });
+
   nb::class_<Model>(module, "Model")
-      .def("__init__", create_from<Model, Config>)
+      .def("__init__", create_model, nb::arg("config"), nb::arg("progress").none())
       .def("type", [](Model& self) { return std::string(self.handle->GetType()); })
       .def("device_type", [](Model& self) { return std::string(self.handle->GetDeviceType()); });
 

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any, TypeAlias, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from tokenmill import _core, _hub
+from tokenmill import _core, _hub, _progress
 
 if TYPE_CHECKING:
     from tokenmill._generator import GeneratorParams
@@ -81,7 +81,8 @@ class Model:
 
     def __init__(self, source: StrPath | Config, /) -> None:
         config = source if isinstance(source, Config) else Config(source)
-        self._handle = _core.Model(config._handle)
+        with _progress.shown_if_slow() as progress:
+            self._handle = _core.Model(config._handle, progress)
 
     @property
     def type(self) -> str:
