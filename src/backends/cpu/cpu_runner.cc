@@ -27,16 +27,13 @@ struct Activations {
 };
 
 RunnerLimits limits_of(const Transformer& model, const KvCache& kv) {
-  RunnerLimits limits{.page_size = kPageSize,
-                      .max_step_tokens = kMaxStepTokens,
-                      .max_positions = max_positions(model),
-                      .vocab_size = model.shape.vocab_size,
-                      .bit_exact = true,
-                      .window = kv.window()};
-  for (const Rotary& rotary : model.rotaries) {
-    if (rotary.long_tables) limits.short_context = rotary.tables.cos->rows();
-  }
-  return limits;
+  return {.page_size = kPageSize,
+          .max_step_tokens = kMaxStepTokens,
+          .max_positions = max_positions(model),
+          .vocab_size = model.shape.vocab_size,
+          .bit_exact = true,
+          .window = kv.window(),
+          .short_context = short_context(model)};
 }
 
 class CpuRunner final : public Runner {

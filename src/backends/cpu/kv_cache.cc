@@ -9,6 +9,9 @@
 namespace tokenmill::cpu {
 namespace {
 
+// Enough huge pages that the last, partly used one matters little.
+constexpr size_t kSlabBytes = size_t{16} << 20;
+
 // Where a head's values lie in a page, in elements.
 struct HeadLayout {
   size_t size;
@@ -76,26 +79,14 @@ KvCache::KvCache(const Transformer& model, const Options& options)
       kv_heads_(model.shape.kv_heads),
       head_size_(model.shape.head_size),
       head_bytes_(HeadLayout{head_size_}.bytes(type_)),
-      places_(place_layers(model)),
-      whole_(page_bytes(false)),
-      windowed_(page_bytes(true)) {
-  for (size_t layer = 0; layer < places_.size(); ++layer) {
-    if (places_[layer].windowed) window_ = std::max(window_, model.layers[layer].window);
-  }
-}
+      layers_(model),
+      whole_(make_pool(false)),
+      windowed_(make_pool(true)) {}
 
-std::vector<KvCache::Place> KvCache::place_layers(const Transformer& model) {
-  std::vector<Place> places;
-  size_t counts[2] = {};
-  for (const Layer& layer : model.layers) {
-    const bool windowed = layer.window > 0 && layer.window < max_positions(model);
-    places.push_back({windowed, counts[windowed]++});
-  }
-  return places;
-}
-
-size_t KvCache::page_bytes(bool windowed) const {
-  return std::ranges::count(places_, windowed, &Place::windowed) * kv_heads_ * head_bytes_;
+SlabPool<VirtualMemory> KvCache::make_pool(bool windowed) const {
+  return {layers_.count(windowed) * kv_heads_ * head_bytes_, kSlabBytes,
+          [](size_t bytes) { return VirtualMemory(bytes, VirtualMemory::Pages::kHuge); },
+          [](const std::byte* from, size_t bytes, std::byte* to) { std::copy_n(from, bytes, to); }};
 }
 
 // A few of a key's values are far larger than the rest, and would leave those only a few of int8's

@@ -3,24 +3,24 @@
 #include <cstddef>
 #include <vector>
 
-#include "backends/cpu/kv_store.h"
 #include "backends/cpu/options.h"
+#include "base/os/virtual_memory.h"
+#include "model/kv_pages.h"
 
 namespace tokenmill::cpu {
 
-// A model's KV. Layers with a sliding window have pages of their own, which can go while those of
-// the other layers stay.
+// A model's KV, in the layout that kPageSize describes.
 class KvCache {
  public:
   KvCache(const Transformer& model, const Options& options);
 
   PagePool& whole_pages() { return whole_; }
-  PagePool* windowed_pages() { return window_ > 0 ? &windowed_ : nullptr; }
-  size_t window() const { return window_; }
+  PagePool* windowed_pages() { return window() > 0 ? &windowed_ : nullptr; }
+  size_t window() const { return layers_.window(); }
 
   // Where a head's keys start, in the page that has this position. Its values follow them.
   std::byte* head(const KvPages& pages, size_t position, size_t layer, size_t kv_head) const {
-    const auto [windowed, index] = places_[layer];
+    const auto [windowed, index] = layers_[layer];
     const PageId page = (windowed ? pages.windowed : pages.whole)[position / kPageSize];
     if (page == kNoPage) return nullptr;
     return (windowed ? windowed_ : whole_).page(page) + (index * kv_heads_ + kv_head) * head_bytes_;
@@ -39,26 +39,19 @@ class KvCache {
   KvType type() const { return type_; }
   size_t layer_bytes_per_token() const { return kv_heads_ * head_bytes_ / kPageSize; }
   size_t bytes_per_token() const { return whole_.page_bytes() / kPageSize; }
-  size_t window_bytes() const { return windowed_.page_bytes() / kPageSize * window_; }
+  size_t window_bytes() const { return windowed_.page_bytes() / kPageSize * window(); }
 
  private:
-  struct Place {
-    bool windowed;
-    size_t index;  // among the layers of its kind
-  };
-
-  static std::vector<Place> place_layers(const Transformer& model);
-  size_t page_bytes(bool windowed) const;
+  SlabPool<VirtualMemory> make_pool(bool windowed) const;
 
   const Kernels& kernels_;
   KvType type_;
   size_t kv_heads_;
   size_t head_size_;
   size_t head_bytes_;
-  size_t window_ = 0;
-  std::vector<Place> places_;
-  KvStore whole_;
-  KvStore windowed_;
+  KvLayers layers_;
+  SlabPool<VirtualMemory> whole_;
+  SlabPool<VirtualMemory> windowed_;
 };
 
 }  // namespace tokenmill::cpu

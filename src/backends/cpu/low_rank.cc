@@ -71,7 +71,7 @@ PackedAdapter::PackedAdapter(std::span<const LowRank> updates, const FindTarget&
   for (const LowRank& update : updates) {
     const Site& site = update.site;
     const PackedLinear& target = find_target(site);
-    PackedUpdate& packed = updates_[{site.layer, site.role}].emplace_back(lay_out(update, target));
+    PackedUpdate packed = lay_out(update, target);
     packed.a.bytes = next;
     packed.b.bytes = packed.a[packed.a.count];
     next = packed.b[packed.b.count];
@@ -80,38 +80,21 @@ PackedAdapter::PackedAdapter(std::span<const LowRank> updates, const FindTarget&
     };
     write(*update.a, std::identity(), packed.a);
     write(*update.b, place_in_b, packed.b);
+    add(packed);
   }
-}
-
-std::span<const PackedUpdate> PackedAdapter::updates_of(const PackedLinear& linear) const {
-  const auto found = updates_.find({linear.layer, linear.role});
-  return found == updates_.end() ? std::span<const PackedUpdate>() : found->second;
 }
 
 void ActiveUpdates::select(const PackedLinear& linear, std::span<const TokenRun> runs) {
   linear_ = &linear;
   uses_.clear();
   size_t reduced = 0;
-  const auto updates_of = [&](const AdapterPtr& adapter) {
-    return static_cast<const PackedAdapter&>(*adapter).updates_of(linear);
-  };
   for (const TokenRun& run : runs) {
-    const auto use = [&](std::span<const PackedUpdate> updates, std::span<const AdapterPtr> later) {
-      for (const PackedUpdate& update : updates) {
-        const auto replaces = [&](const AdapterPtr& adapter) {
-          return std::ranges::count(updates_of(adapter), update.site, &PackedUpdate::site) > 0;
-        };
-        if (update.a.count == 0 || std::ranges::any_of(later, replaces)) continue;
-        uses_.push_back({&update, run.first_row, run.count, reduced});
-        reduced += run.count * padded_rank(update);
-      }
-    };
-    const std::span adapters = run.step->adapters;
-    use(own_.fixed.updates_of(linear), {});
-    use(own_.fallbacks.updates_of(linear), adapters);
-    for (size_t i = 0; i < adapters.size(); ++i) {
-      use(updates_of(adapters[i]), adapters.subspan(i + 1));
-    }
+    for_each_update(own_.fixed, own_.fallbacks, run.step->adapters, linear.layer, linear.role,
+                    [&](const PackedUpdate& update) {
+                      if (update.a.count == 0) return;
+                      uses_.push_back({&update, run.first_row, run.count, reduced});
+                      reduced += run.count * padded_rank(update);
+                    });
   }
   reduced_.assign(reduced, 0);
 }

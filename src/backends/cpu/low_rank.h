@@ -2,9 +2,7 @@
 
 #include <cstddef>
 #include <functional>
-#include <map>
 #include <span>
-#include <utility>
 #include <vector>
 
 #include "backends/cpu/kernels.h"
@@ -13,6 +11,7 @@
 #include "backends/cpu/token_run.h"
 #include "base/os/virtual_memory.h"
 #include "base/team.h"
+#include "model/updates.h"
 
 namespace tokenmill::cpu {
 
@@ -36,7 +35,7 @@ struct PackedUpdate {
   size_t first_ribbon;  // b's, among the projection's padded rows
 };
 
-class PackedAdapter final : public LoadedAdapter {
+class PackedAdapter final : public UpdateSet<PackedUpdate> {
  public:
   using FindTarget = std::function<const PackedLinear&(const Site&)>;
 
@@ -44,11 +43,8 @@ class PackedAdapter final : public LoadedAdapter {
   // The updates must be valid.
   PackedAdapter(std::span<const LowRank> updates, const FindTarget& find_target);
 
-  std::span<const PackedUpdate> updates_of(const PackedLinear& linear) const;
-
  private:
   VirtualMemory memory_;
-  std::map<std::pair<size_t, LinearRole>, std::vector<PackedUpdate>> updates_;
 };
 
 // The updates that a model brings itself.

@@ -105,11 +105,7 @@ Weights::Weights(const Transformer& model, const Options& options)
                                    padded(layer.feed_forward_output_norm)},
                           .beside_attention = !layer.feed_forward_norm}});
   }
-  std::vector<LowRank> fallbacks;
-  for (const AdapterSlot& slot : model.adapter_slots) {
-    if (slot.fallback) fallbacks.push_back(*slot.fallback);
-  }
-  own_updates = {pack_adapter(model.low_ranks), pack_adapter(fallbacks)};
+  own_updates = {pack_adapter(model.low_ranks), pack_adapter(fallback_updates(model))};
 }
 
 PackedAdapter Weights::pack_adapter(std::span<const LowRank> updates) const {

@@ -28,6 +28,7 @@ struct DenseProduct {
   Rows<uint16_t> inputs;
   int tokens;
   Rows<float> sums;
+  bool narrow_sums;  // in the inputs' type, with the same stride
   float scale;
   bool add;
 };

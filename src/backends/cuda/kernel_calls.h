@@ -104,6 +104,7 @@ inline constexpr int kFinishThreads = 256;
 inline constexpr int kFinishOutputs = 8 * kFinishThreads;
 struct FinishCall {
   Rows<float> sums;
+  bool bfloat_sums;
   Output output;
 };
 

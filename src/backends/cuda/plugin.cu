@@ -117,8 +117,8 @@ class ProductPlan {
                             product.columns);
     inputs_ = make<Layout>(cublasLtMatrixLayoutCreate, type, product.columns, product.tokens,
                            product.inputs.stride);
-    sums_ = make<Layout>(cublasLtMatrixLayoutCreate, CUDA_R_32F, product.rows, product.tokens,
-                         product.sums.stride);
+    sums_ = make<Layout>(cublasLtMatrixLayoutCreate, product.narrow_sums ? type : CUDA_R_32F,
+                         product.rows, product.tokens, product.sums.stride);
     const cublasOperation_t transposed = CUBLAS_OP_T;
     check(cublasLtMatmulDescSetAttribute(operation_.get(), CUBLASLT_MATMUL_DESC_TRANSA, &transposed,
                                          sizeof transposed));
@@ -255,7 +255,8 @@ class CudaDevice final : public Device {
       // Each length of prompt brings new shapes, and a plan is quick to make again.
       if (plans_.size() == 1024) plans_.clear();
       const Shape shape = {product.rows,          product.columns, product.bfloat,
-                           product.inputs.stride, product.tokens,  product.sums.stride};
+                           product.inputs.stride, product.tokens,  product.sums.stride,
+                           product.narrow_sums};
       plans_.try_emplace(shape, library_.get(), product)
           .first->second.run(library_.get(), product, workspace_.get(), stream_.get());
     });
@@ -298,7 +299,7 @@ class CudaDevice final : public Device {
   using Stream = Owned<cudaStream_t, cudaStreamDestroy>;
   using Library = Owned<cublasLtHandle_t, cublasLtDestroy>;
   using Memory = Owned<void*, cudaFree>;
-  using Shape = std::array<int, 6>;
+  using Shape = std::array<int, 7>;
 
   int capability() const { return card_.major * 10 + card_.minor; }
 

@@ -177,6 +177,7 @@ void Projector::multiply_dense(int tokens, Rows<uint16_t> x, const PackedMatrix&
                           .inputs = x,
                           .tokens = tokens,
                           .sums = out.floats,
+                          .narrow_sums = false,
                           .scale = out.scale,
                           .add = out.kind == Output::Kind::kAdd};
   if (is_quantised(layout.codes)) {
@@ -188,12 +189,14 @@ void Projector::multiply_dense(int tokens, Rows<uint16_t> x, const PackedMatrix&
   }
   if (is_plain(out, layout)) return gpu_.multiply(product);
   product.sums = {memory_.sums, layout.rows()};
+  // The gates are most of a step's sums, and their products are rounded to bf16 anyway.
+  product.narrow_sums = layout.bfloat() && out.kind == Output::Kind::kActivate;
   product.scale = 1;
   product.add = false;
   gpu_.multiply(product);
   gpu_.launch(
       {{KernelKind::kFinish}, {ceil_div(out.outputs, kFinishOutputs), tokens, 1}, kFinishThreads},
-      FinishCall{product.sums, out});
+      FinishCall{product.sums, product.narrow_sums, out});
 }
 
 }  // namespace tokenmill::cuda

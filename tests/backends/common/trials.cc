@@ -2,11 +2,10 @@
 
 #include <algorithm>
 
-#include "backends/cpu/random_weights.h"
+#include "backends/common/random_weights.h"
 #include "base/arithmetic.h"
 
 namespace tokenmill {
-using namespace cpu;
 
 std::vector<int32_t> random_tokens(size_t seed, size_t length) {
   std::mt19937 random(seed);

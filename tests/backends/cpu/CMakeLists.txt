@@ -1,4 +1,4 @@
-tokenmill_test(cpu tokenmill_cpu)
+tokenmill_test(cpu tokenmill_cpu tokenmill_reference)
 
 # The source, tile shapes and layouts of these sets, on a processor with AVX2 alone.
 foreach(isa avx_vnni avx512)

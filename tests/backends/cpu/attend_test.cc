@@ -2,10 +2,10 @@
 #include <cmath>
 #include <numbers>
 
+#include "backends/common/random_weights.h"
+#include "backends/common/reference.h"
 #include "backends/cpu/kernel_sets.h"
 #include "backends/cpu/kv_cache.h"
-#include "backends/cpu/random_weights.h"
-#include "backends/cpu/reference.h"
 #include "base/arithmetic.h"
 
 namespace tokenmill::cpu {

@@ -2,10 +2,10 @@
 #include <cmath>
 #include <memory>
 
+#include "backends/common/random_weights.h"
+#include "backends/common/reference.h"
 #include "backends/cpu/kernel_sets.h"
 #include "backends/cpu/projector.h"
-#include "backends/cpu/random_weights.h"
-#include "backends/cpu/reference.h"
 
 namespace tokenmill::cpu {
 namespace {

@@ -1,8 +1,8 @@
 #include <cmath>
 
+#include "backends/common/random_weights.h"
+#include "backends/common/reference.h"
 #include "backends/cpu/kernel_sets.h"
-#include "backends/cpu/random_weights.h"
-#include "backends/cpu/reference.h"
 #include "backends/cpu/weights.h"
 #include "base/arithmetic.h"
 

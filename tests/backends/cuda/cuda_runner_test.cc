@@ -5,9 +5,9 @@
 #include <algorithm>
 #include <numeric>
 
+#include "backends/common/random_weights.h"
+#include "backends/common/reference.h"
 #include "backends/common/trials.h"
-#include "backends/cpu/random_weights.h"
-#include "backends/cpu/reference.h"
 #include "base/os/environment.h"
 #include "base/os/shared_library.h"
 #include "support/expect_error.h"
@@ -15,7 +15,6 @@
 
 namespace tokenmill::cuda {
 namespace {
-using namespace cpu;
 
 class EmulatorByDefault : public testing::Environment {
   void SetUp() override {

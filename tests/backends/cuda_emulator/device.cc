@@ -90,10 +90,14 @@ void multiply_plainly(const DenseProduct& product) {
   for (int token = 0; token < product.tokens; ++token) {
     const std::vector<float> x = widened(product.inputs[token], columns);
     for (int row = 0; row < product.rows; ++row) {
-      float& sum = product.sums[token][row];
-      sum =
-          product.scale * std::transform_reduce(x.begin(), x.end(), &weights[row * columns], 0.0F) +
-          (product.add ? sum : 0);
+      const float sum =
+          product.scale * std::transform_reduce(x.begin(), x.end(), &weights[row * columns], 0.0F);
+      if (product.narrow_sums) {
+        reinterpret_cast<uint16_t*>(product.sums.data)[token * product.sums.stride + row] =
+            to_half(sum, product.bfloat);
+      } else {
+        product.sums[token][row] = sum + (product.add ? product.sums[token][row] : 0);
+      }
     }
   }
 }

@@ -36,31 +36,55 @@ TOKENMILL_DEVICE void finish_output(const Output& out, int token, int output, fl
   }
 }
 
-struct Finish {
+// A thread takes 8 neighbouring outputs, which is half of a gated tile.
+class Finish {
+ public:
   using Call = FinishCall;
   static constexpr int kThreads = kFinishThreads;
-  static constexpr int kResidentBlocks = 6;
+  static constexpr int kResidentBlocks = 4;
 
   TOKENMILL_DEVICE static void run(const Call& call) {
-    constexpr int kEach = kFinishOutputs / kThreads;
     const Output& out = call.output;
     const int token = block_index(1);
-    const int first = block_index(0) * kFinishOutputs + thread_index();
+    const int first = block_index(0) * kFinishOutputs + thread_index() * kEach;
     wait_at_start();
-    float sums[kEach][2] = {};
-    TOKENMILL_UNROLL
-    for (int i = 0; i < kEach; ++i) {
-      const int output = first + i * kThreads;
-      if (output >= out.outputs) break;
-      const float* sum =
-          call.sums[token] + (out.gated ? output / 8 * kTileRows + output % 8 : output);
-      sums[i][0] = sum[0];
-      if (out.gated) sums[i][1] = sum[8];
+    if (first >= out.outputs) return;
+    float sums[kEach];
+    float others[kEach] = {};
+    read(call, token, out.gated ? 2 * first : first, sums);
+    if (out.gated) read(call, token, 2 * first + kEach, others);
+    const bool plain = !out.bias && !out.updates.data && first + kEach <= out.outputs;
+    if (plain && out.kind == Output::Kind::kActivate) {
+      Four<uint32_t> pairs;
+      TOKENMILL_UNROLL
+      for (int i = 0; i < kEach; ++i)
+        sums[i] = activate(out.activation, sums[i]) * (out.gated ? others[i] : 1);
+      TOKENMILL_UNROLL
+      for (int i = 0; i < kEach; i += 2)
+        pairs.at[i / 2] = to_pair(sums[i], sums[i + 1], out.bfloat);
+      return store(out.halves[token] + first, pairs);
     }
     TOKENMILL_UNROLL
     for (int i = 0; i < kEach; ++i) {
-      const int output = first + i * kThreads;
-      if (output < out.outputs) finish_output(out, token, output, sums[i][0], sums[i][1]);
+      if (first + i < out.outputs) finish_output(out, token, first + i, sums[i], others[i]);
+    }
+  }
+
+ private:
+  static constexpr int kEach = kFinishOutputs / kThreads;
+
+  TOKENMILL_DEVICE static void read(const Call& call, int token, int first, float (&to)[kEach]) {
+    if (call.bfloat_sums) {
+      const Rows<uint16_t> halves = {reinterpret_cast<uint16_t*>(call.sums.data), call.sums.stride};
+      const auto [pairs] = load<Four<uint32_t>>(halves[token] + first);
+      TOKENMILL_UNROLL
+      for (int i = 0; i < kEach; ++i)
+        to[i] = float_from(i % 2 == 0 ? pairs[i / 2] << 16 : pairs[i / 2] & 0xFFFF0000);
+    } else {
+      const Four<float> fours[] = {load<Four<float>>(call.sums[token] + first),
+                                   load<Four<float>>(call.sums[token] + first + 4)};
+      TOKENMILL_UNROLL
+      for (int i = 0; i < kEach; ++i) to[i] = fours[i / 4].at[i % 4];
     }
   }
 };

@@ -1,4 +1,4 @@
-#include "backends/cpu/random_weights.h"
+#include "backends/common/random_weights.h"
 
 #include <algorithm>
 #include <cmath>
@@ -6,7 +6,7 @@
 #include <memory>
 #include <utility>
 
-namespace tokenmill::cpu {
+namespace tokenmill {
 namespace {
 
 std::vector<float> rounded_to(FloatType type, std::vector<float> values) {
@@ -117,4 +117,4 @@ Transformer random_transformer(const Shape& shape, const WeightForm& form, size_
   return model;
 }
 
-}  // namespace tokenmill::cpu
+}  // namespace tokenmill

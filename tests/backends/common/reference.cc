@@ -1,11 +1,11 @@
-#include "backends/cpu/reference.h"
+#include "backends/common/reference.h"
 
 #include <algorithm>
 #include <cmath>
 #include <numbers>
 #include <numeric>
 
-namespace tokenmill::cpu::reference {
+namespace tokenmill::reference {
 namespace {
 
 double dot(const Vector& a, const Vector& b) {
@@ -200,4 +200,4 @@ double relative_error(std::span<const float> actual, const Vector& expected) {
   return std::sqrt(dot(error, error) / dot(expected, expected));
 }
 
-}  // namespace tokenmill::cpu::reference
+}  // namespace tokenmill::reference

@@ -7,7 +7,7 @@
 #include "model/transformer.h"
 
 // What the kernels compute, written plainly and in double precision.
-namespace tokenmill::cpu::reference {
+namespace tokenmill::reference {
 
 using Vector = std::vector<double>;
 
@@ -26,4 +26,4 @@ Vector forward(const Transformer& model, std::span<const int32_t> tokens, bool l
 // The root of the summed squared error, over that of the summed squares of `expected`.
 double relative_error(std::span<const float> actual, const Vector& expected);
 
-}  // namespace tokenmill::cpu::reference
+}  // namespace tokenmill::reference

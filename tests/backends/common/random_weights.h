@@ -7,7 +7,7 @@
 
 #include "model/transformer.h"
 
-namespace tokenmill::cpu {
+namespace tokenmill {
 
 std::vector<float> random_floats(std::mt19937& random, size_t count, float deviation = 1);
 
@@ -39,4 +39,4 @@ Transformer random_transformer(const Shape& shape, const WeightForm& form, size_
 
 LowRank random_update(std::mt19937& random, const Shape& shape, const Site& site, size_t rank);
 
-}  // namespace tokenmill::cpu
+}  // namespace tokenmill
