@@ -24,9 +24,10 @@ KvCache::KvCache(const Gpu& gpu, const Transformer& model)
       whole_(make_pool(false)),
       windowed_(make_pool(true)) {}
 
+// Slabs are cleared since a page is copied whole, however few of its positions are written.
 SlabPool<Buffer> KvCache::make_pool(bool windowed) const {
   return {layers_.count(windowed) * layer_values() * sizeof(uint16_t), kSlabBytes,
-          [&gpu = gpu_](size_t bytes) { return gpu.allocate(bytes); },
+          [&gpu = gpu_](size_t bytes) { return gpu.zeros(bytes); },
           [&gpu = gpu_](const std::byte* from, size_t bytes, std::byte* to) {
             gpu.copy(to, from, bytes);
           }};
