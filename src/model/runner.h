@@ -51,6 +51,20 @@ class LoadedAdapter {
 
 using AdapterPtr = std::shared_ptr<const LoadedAdapter>;
 
+// A runner's own form of what an encoder made of one input, such as 30 seconds of speech, for the
+// decoder's layers to attend to.
+class CrossMemory {
+ public:
+  virtual ~CrossMemory() = default;
+};
+
+// Qwen-VL turns each part of a head by one of these. They are equal for a token of text.
+struct GridPosition {
+  int32_t time = 0;
+  int32_t row = 0;
+  int32_t column = 0;
+};
+
 // What the caller binds to a graph's own inputs, beside those that the runner feeds.
 struct ExtraInputs {
   const NamedTensors* tensors = nullptr;
@@ -82,6 +96,10 @@ struct SequenceStep {
   // For a runner that captures graphs, in place of its own limit: the most sequences that a step
   // with this one may have and still be captured.
   std::optional<size_t> max_graph_batch = std::nullopt;
+  // Empty, or for each token the row that the first layer takes, as it is; null for the table's.
+  std::span<const float* const> embeddings = {};
+  std::span<const GridPosition> grid_positions = {};  // empty where tokens turn by their position
+  const CrossMemory* memory = nullptr;
 };
 
 struct RunnerLimits {

@@ -55,7 +55,8 @@ struct Output {
 // A block holds a row in registers, 16 values a thread.
 inline constexpr int kNormThreads = 512;
 inline constexpr int kMaxNormSize = 16 * kNormThreads;
-inline constexpr int kNormSharedBytes = kNormThreads / kWarp * 2 * sizeof(float);
+inline constexpr int kNormSharedFloats = kNormThreads / kWarp * 2;
+inline constexpr int kNormSharedBytes = kNormSharedFloats * sizeof(float);
 
 // A block for each token.
 struct NormaliseCall {

@@ -158,7 +158,7 @@ class Multiply {
       for (int token = 0; token < tokens; ++token) {
         const float* row = row_of(call.normed, first_token + token);
         wait_for_earlier_kernels();
-        normaliser.run(row, shared_sums(call) + token * kNormSharedBytes / sizeof(float),
+        normaliser.run(row, shared_sums(call) + token * kNormSharedFloats,
                        [&](int first, const Four<float>& normed) {
                          store_halves(staged[token] + first, normed, kBFloat);
                        });

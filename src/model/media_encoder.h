@@ -1,0 +1,40 @@
+#pragma once
+
+#include <atomic>
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <vector>
+
+#include "base/tensor.h"
+#include "model/runner.h"
+
+namespace tokenmill {
+
+// Tokens that stand for an image or a sound, or for a part of one.
+struct EmbeddedSpan {
+  size_t first = 0;  // in the prompt
+  size_t count = 0;
+  std::shared_ptr<const float[]> rows;  // for each token, what the decoder's first layer takes
+  size_t grid_width = 0;                // in tokens, for a model with grid positions; else 0
+};
+
+// One row of a prompt, with all that the decoder needs beside its tokens.
+struct EncodedPrompt {
+  std::vector<int32_t> tokens;
+  std::vector<EmbeddedSpan> spans = {};  // in order
+  std::shared_ptr<const CrossMemory> memory = nullptr;
+};
+
+// The part of a model that comes before its decoder. Any threads may call it at once.
+class MediaEncoder {
+ public:
+  virtual ~MediaEncoder() = default;
+
+  // Takes a processor's tensors, and gives a prompt for each row of their `input_ids`. It fails
+  // soon after `cancelled` is set.
+  virtual std::vector<EncodedPrompt> encode(const NamedTensors& inputs,
+                                            const std::atomic<bool>& cancelled) const = 0;
+};
+
+}  // namespace tokenmill
