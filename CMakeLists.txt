@@ -12,7 +12,7 @@ include(cmake/settings.cmake)
 include(cmake/simdjson.cmake)
 
 # In include order: a folder uses only those before it.
-foreach(folder src/base src/text src/model src/formats src/backends/cpu src/backends/cuda
+foreach(folder src/base src/text src/media src/model src/formats src/backends/cpu src/backends/cuda
                src/backends/ort src/decode src/engine src/tasks src/capi apps/cli examples)
   add_subdirectory(${folder})
 endforeach()

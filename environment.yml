@@ -22,6 +22,12 @@ dependencies:
   - openssl >=3,<4
   - onnxruntime-cpp >=1.20 *_cpu
   - nanobind 2.12.*
+  # For the media plug-in.
+  - libjpeg-turbo >=3,<4
+  - libpng >=1.6.31,<2
+  - libwebp-base >=1.3.2,<2
+  - libsndfile >=1.2,<2
+  - soxr >=0.1.3,<0.2
   # Development: tests, benchmarks, linters and packages.
   - gtest >=1.17
   - simde >=0.8.2

@@ -11,6 +11,7 @@ ROOT = Path(__file__).resolve().parent.parent
 LEVELS = [
     ["base"],
     ["text"],
+    ["media"],
     ["model"],
     ["formats"],
     ["backends/cpu", "backends/cuda", "backends/ort"],

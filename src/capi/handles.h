@@ -11,6 +11,8 @@
 #include "engine/generator.h"
 #include "engine/model.h"
 #include "engine/model_tokenizer.h"
+#include "media/audio.h"
+#include "media/image.h"
 #include "model/config.h"
 
 // What the C ABI's opaque types are. A handle is never shared: what must outlive it is behind a
@@ -63,4 +65,12 @@ struct OgaTensor {
 
 struct OgaNamedTensors {
   std::map<std::string, std::shared_ptr<const tokenmill::Tensor>> tensors;
+};
+
+struct OgaImages {
+  std::vector<tokenmill::Image> images;
+};
+
+struct OgaAudios {
+  std::vector<tokenmill::AudioFile> audios;
 };

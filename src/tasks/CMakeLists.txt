@@ -1,1 +1,1 @@
-tokenmill_module(tasks tokenmill_engine)
+tokenmill_module(tasks tokenmill_engine tokenmill_media)

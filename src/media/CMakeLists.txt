@@ -1,0 +1,5 @@
+tokenmill_module(media tokenmill_base)
+get_target_property(sources tokenmill_media SOURCES)
+list(FILTER sources EXCLUDE REGEX "/media/plugin/")
+set_property(TARGET tokenmill_media PROPERTY SOURCES ${sources})
+target_compile_options(tokenmill_media PRIVATE ${TOKENMILL_VECTORISE})
