@@ -4,6 +4,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <memory>
+#include <string_view>
 #include <vector>
 
 #include "base/tensor.h"
@@ -35,6 +36,11 @@ class MediaEncoder {
   // soon after `cancelled` is set.
   virtual std::vector<EncodedPrompt> encode(const NamedTensors& inputs,
                                             const std::atomic<bool>& cancelled) const = 0;
+
+  // The type in which it wants a processor's tensor of floats, such as "pixel_values".
+  virtual ElementType float_type(std::string_view /*tensor*/) const {
+    return ElementType::kFloat32;
+  }
 };
 
 }  // namespace tokenmill

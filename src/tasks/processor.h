@@ -1,0 +1,73 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "base/tensor.h"
+#include "media/audio.h"
+#include "media/image.h"
+#include "media/whisper_features.h"
+
+namespace tokenmill {
+
+struct Config;
+class Model;
+class ProcessorFamily;
+class Tokenizer;
+
+// All that a prompt needs to know of an image.
+struct ImageLayout {
+  size_t tokens = 0;  // that its features take the place of
+  size_t rows = 0;    // of tiles, where a prompt spells those out
+  size_t columns = 0;
+};
+
+struct PreparedImage {
+  // As for a prompt that is this image's tag alone, so MediaEncoder::encode takes them.
+  NamedTensors tensors;
+  ImageLayout layout;
+};
+
+struct ExpandedPrompt {
+  std::vector<int32_t> tokens;
+  // Where each image's first EmbeddedSpan starts. Its other spans follow as they do when it is
+  // alone.
+  std::vector<size_t> image_starts = {};
+};
+
+// Turns prompts, images and sounds into the tensors that a model's MediaEncoder takes, by the
+// processor configs in its folder. Any threads may call it at once, but none that holds a Team.
+class Processor {
+ public:
+  // Fails for a model that takes only text. It does not keep the model.
+  explicit Processor(const Model& model);
+  ~Processor();
+
+  // A speech model takes a prompt for each sound. Others take one prompt, with a tag for each file.
+  NamedTensors process(std::span<const std::string_view> prompts, std::span<const Image> images,
+                       std::span<const AudioFile> sounds) const;
+
+  // The same work in two halves, for a caller that keeps encoded images between prompts. They fail
+  // for a model that takes no images.
+  PreparedImage prepare(const Image& image) const;
+  ExpandedPrompt expand(std::string_view prompt, std::span<const ImageLayout> images) const;
+  // How a prompt refers to its image of that index, from 0.
+  std::string image_tag(size_t index) const;
+
+  const std::shared_ptr<const Tokenizer>& tokenizer() const { return tokenizer_; }
+
+ private:
+  std::shared_ptr<const Tokenizer> tokenizer_;
+  std::unique_ptr<const ProcessorFamily> family_;
+};
+
+// As the processor config of a Whisper folder or checkpoint has them. The tensor that holds them is
+// "audio_features" [rows, mels, frames].
+WhisperFeatures read_whisper_features(const Config& config);
+
+}  // namespace tokenmill
