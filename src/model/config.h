@@ -92,7 +92,8 @@ struct Config {
   // Begin and end of a tool call, and of reasoning.
   std::optional<int32_t> bot_token_id, eot_token_id, bor_token_id, eor_token_id;
   DecoderConfig decoder;
-  std::optional<DecoderConfig> draft;  // a smaller decoder with the same vocabulary
+  std::optional<DecoderConfig> draft;    // a smaller decoder with the same vocabulary
+  std::optional<DecoderConfig> encoder;  // Whisper's, in a GenAI folder
   SearchOptions search;
   SpeculativeOptions speculative;
   // Files that the caller holds in memory, by name. They are valid only until the model exists.

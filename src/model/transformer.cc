@@ -146,11 +146,16 @@ LinearSize size_of(LinearRole role, const Shape& shape) {
 }
 
 size_t max_positions(const Transformer& model) {
-  size_t positions = SIZE_MAX;
+  size_t positions = model.positions ? model.positions->rows() : SIZE_MAX;
   for (const Rotary& rotary : model.rotaries) {
     positions = std::min(positions, rotary.long_tables.value_or(rotary.tables).cos->rows());
   }
   return positions;
+}
+
+bool has_cross_attention(const Transformer& model) {
+  return std::ranges::any_of(model.layers,
+                             [](const Layer& layer) { return layer.cross_attention.has_value(); });
 }
 
 void validate(const Transformer& model) {

@@ -40,6 +40,13 @@ struct Rotary {
   std::optional<RotaryTables> long_tables = {};
 };
 
+// Attention to the keys and values in a sequence's CrossMemory, with the model's heads and scale.
+struct CrossAttention {
+  Norm norm;
+  Linear query;
+  Linear output;
+};
+
 struct Layer {
   Norm attention_norm;
   Linear qkv;  // rows: all query heads, then the key heads, then the value heads
@@ -55,6 +62,8 @@ struct Layer {
   Linear gate_up;  // rows: the gate's and then, if the shape is gated, as many that it multiplies
   Linear down;
   std::optional<Norm> feed_forward_output_norm;
+
+  std::optional<CrossAttention> cross_attention = {};  // between attention and the feed-forward
 };
 
 struct Shape {
@@ -80,6 +89,7 @@ struct Transformer {
   Shape shape;
   MatrixPtr embedding;
   float embedding_scale = 1;
+  MatrixPtr positions;  // null, or for each position a row that is added to the scaled embedding
 
   std::vector<Rotary> rotaries;
   float qkv_limit = 0;        // QKV's outputs are clamped to this magnitude; 0 for none
@@ -98,8 +108,10 @@ struct Transformer {
   std::vector<AdapterSlot> adapter_slots;
 };
 
-// Where its rotary tables end.
+// Where its rotary tables or learned positions end.
 size_t max_positions(const Transformer& model);
+
+bool has_cross_attention(const Transformer& model);
 
 // Fails, naming the part, unless every part fits the shape. Backends rely on these two.
 void validate(const Transformer& model);
