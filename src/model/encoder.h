@@ -8,7 +8,7 @@ namespace tokenmill {
 
 // The body of an encoder for images or speech: a decoder's layers, in which every token sees every
 // other. Its tokens come as rows that already hold their positions, so no layer turns its heads,
-// norms them or has a window.
+// norms them or has a window, and each has a feed-forward norm.
 struct Encoder {
   Shape shape;  // without a vocabulary
   float attention_scale = 0;

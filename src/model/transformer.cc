@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "base/error.h"
+#include "model/encoder.h"
 
 namespace tokenmill {
 namespace {
@@ -92,9 +93,7 @@ void check_rotaries(const Transformer& model) {
   }
 }
 
-void check_layer(const Transformer& model, size_t index) {
-  const Shape& shape = model.shape;
-  const Layer& layer = model.layers[index];
+void check_layer(const Layer& layer, size_t index, const Shape& shape, size_t rotaries) {
   const auto name = [&](const char* part) { return formatted("layer {}'s {}", index, part); };
   const auto check_any = [&](const std::optional<Norm>& norm, size_t size, const char* part) {
     if (norm) check(*norm, size, name(part));
@@ -103,7 +102,7 @@ void check_layer(const Transformer& model, size_t index) {
   check(layer.qkv, shape, index, LinearRole::kQkv);
   check_any(layer.query_norm, shape.head_size, "query norm");
   check_any(layer.key_norm, shape.head_size, "key norm");
-  if (layer.rotary && *layer.rotary >= model.rotaries.size()) {
+  if (layer.rotary && *layer.rotary >= rotaries) {
     fail("{} is missing", name("rotary embedding"));
   }
   check(layer.attention_output, shape, index, LinearRole::kAttentionOutput);
@@ -165,13 +164,30 @@ void validate(const Transformer& model) {
   check_rotaries(model);
   check(*model.embedding, shape.vocab_size, shape.hidden_size, "the embedding");
   if (model.layers.empty()) fail("the model has no layers");
-  for (size_t index = 0; index < model.layers.size(); ++index) check_layer(model, index);
+  for (size_t index = 0; index < model.layers.size(); ++index) {
+    check_layer(model.layers[index], index, shape, model.rotaries.size());
+  }
   check(model.final_norm, shape.hidden_size, "the final norm");
   check(model.head, shape, 0, LinearRole::kHead);
   for (const LowRank& update : model.low_ranks) validate(update, shape, model.layers.size());
   for (const AdapterSlot& slot : model.adapter_slots) {
     if (slot.fallback) validate(*slot.fallback, shape, model.layers.size());
   }
+}
+
+void validate(const Encoder& encoder) {
+  Shape shape = encoder.shape;
+  shape.vocab_size = 1;
+  check_shape(shape);
+  for (size_t index = 0; index < encoder.layers.size(); ++index) {
+    const Layer& layer = encoder.layers[index];
+    if (layer.rotary || layer.query_norm || layer.key_norm || layer.window != 0 ||
+        !layer.feed_forward_norm) {
+      fail("the encoder's layer {} has a part that only a decoder's may have", index);
+    }
+    check_layer(layer, index, shape, 0);
+  }
+  check(encoder.final_norm, shape.hidden_size, "the encoder's final norm");
 }
 
 void validate(const LowRank& update, const Shape& shape, size_t layers) {

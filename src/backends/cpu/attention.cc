@@ -193,11 +193,11 @@ void Attention::store(Team& team, const AttentionLayer& layer, const Rows& qkv) 
       const std::span angles = angles_of(row);
       for (size_t query = 0; query < group_; ++query) {
         prepare_head(queries + query * size, layer.query_norm, angles, scratch_[worker]);
-        kv_.change_basis(queries + query * size);
+        kv_.format().change_basis(queries + query * size);
       }
       for (size_t i = 0; i < group_ * size; ++i) queries[i] *= scale_;
       prepare_head(key, layer.key_norm, angles, scratch_[worker]);
-      kv_.write(head, (run.first_position + token) % kPageSize, key, value);
+      kv_.format().write(head, (run.first_position + token) % kPageSize, key, value);
     }
   });
 }
@@ -248,8 +248,8 @@ void Attention::attend_span(size_t index, const AttentionLayer& layer, size_t sp
   }
   std::ranges::fill(std::span(ahead).subspan(listed), pages[first_page]);
 
-  kernels_.attend({scratch.queries.data(), scratch.visible.data(), count, pages, ahead, kv_.type(),
-                   shape_.head_size, cap_, out});
+  kernels_.attend({scratch.queries.data(), scratch.visible.data(), count, pages, ahead,
+                   kv_.format().type(), shape_.head_size, cap_, out});
 }
 
 void Attention::finish(const Partials& merged, const TokenRun& tile, size_t kv_head,

@@ -3,13 +3,14 @@
 #include <cstddef>
 #include <vector>
 
+#include "backends/cpu/kv_format.h"
 #include "backends/cpu/options.h"
 #include "base/os/virtual_memory.h"
 #include "model/kv_pages.h"
 
 namespace tokenmill::cpu {
 
-// A model's KV, in the layout that kPageSize describes.
+// A model's KV, in pages.
 class KvCache {
  public:
   KvCache(const Transformer& model, const Options& options);
@@ -23,32 +24,23 @@ class KvCache {
     const auto [windowed, index] = layers_[layer];
     const PageId page = (windowed ? pages.windowed : pages.whole)[position / kPageSize];
     if (page == kNoPage) return nullptr;
-    return (windowed ? windowed_ : whole_).page(page) + (index * kv_heads_ + kv_head) * head_bytes_;
+    return (windowed ? windowed_ : whole_).page(page) +
+           (index * kv_heads_ + kv_head) * format_.head_bytes();
   }
-
-  // Stores one position of a head. It reads `key` and `value` in whole blocks, and may change
-  // `key`.
-  void write(std::byte* head, size_t slot, float* key, const float* value) const;
-
-  // Takes a head to the basis that keys are stored in, or back. Dot products stay as they were.
-  void change_basis(float* head) const;
 
   // As Runner::read_cache, in fp32.
   Tensor read(const KvPages& pages, size_t positions, size_t layer, CachePart part) const;
 
-  KvType type() const { return type_; }
-  size_t layer_bytes_per_token() const { return kv_heads_ * head_bytes_ / kPageSize; }
+  const KvFormat& format() const { return format_; }
+  size_t layer_bytes_per_token() const { return kv_heads_ * format_.head_bytes() / kPageSize; }
   size_t bytes_per_token() const { return whole_.page_bytes() / kPageSize; }
   size_t window_bytes() const { return windowed_.page_bytes() / kPageSize * window(); }
 
  private:
   SlabPool<VirtualMemory> make_pool(bool windowed) const;
 
-  const Kernels& kernels_;
-  KvType type_;
+  KvFormat format_;
   size_t kv_heads_;
-  size_t head_size_;
-  size_t head_bytes_;
   KvLayers layers_;
   SlabPool<VirtualMemory> whole_;
   SlabPool<VirtualMemory> windowed_;

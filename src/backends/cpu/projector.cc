@@ -10,6 +10,8 @@ namespace {
 // A strip of each token's row is two cache lines in a page of its own, which no hardware foresees.
 constexpr size_t kRowsAhead = 8;
 
+const OwnUpdates kNoUpdates;
+
 void prefetch_strip(const float* strip) {
   __builtin_prefetch(strip, 1);
   __builtin_prefetch(strip + kBlock / 2, 1);
@@ -79,15 +81,22 @@ void ProjectionInput::multiply(size_t first_strip, size_t strips, size_t first_t
 
 Projector::Projector(const Transformer& model, const Options& options,
                      const OwnUpdates& own_updates)
+    : Projector(model.shape, model.activation, options, own_updates) {
+  block_scale_ = model.block_scale;
+  logit_scale_ = model.logit_scale;
+  logit_cap_ = model.logit_cap;
+}
+
+Projector::Projector(const Shape& shape, Activation activation, const Options& options)
+    : Projector(shape, activation, options, kNoUpdates) {}
+
+Projector::Projector(const Shape& shape, Activation activation, const Options& options,
+                     const OwnUpdates& own_updates)
     : kernels_(*options.kernels),
-      hidden_size_(model.shape.hidden_size),
-      activation_(model.activation),
-      block_scale_(model.block_scale),
-      logit_scale_(model.logit_scale),
-      logit_cap_(model.logit_cap),
-      input_(kernels_, std::max(hidden_size_, model.shape.heads * model.shape.head_size),
-             own_updates),
-      hidden_(kernels_, model.shape.feed_forward_size, own_updates),
+      hidden_size_(shape.hidden_size),
+      activation_(activation),
+      input_(kernels_, std::max(hidden_size_, shape.heads * shape.head_size), own_updates),
+      hidden_(kernels_, shape.feed_forward_size, own_updates),
       block_output_(kMaxStepTokens, hidden_size_),
       worker_rows_(options.threads, std::max(hidden_size_, kMaxStepTokens * 2 * kBlock)) {}
 
@@ -180,6 +189,21 @@ void Projector::logits(Team& team, const Rows& x, const Norm& norm, const Packed
   project(team, input_, 1, [&](const Piece& piece) {
     kernels_.scale_and_cap(piece.sums, piece.tokens, logit_scale_, logit_cap_);
     copy_out(piece, [&](size_t token) { return out[token]; });
+  });
+}
+
+void Projector::map(Team& team, const float* x, const PackedLinear& linear, bool activated,
+                    float* out) {
+  input_.reset(linear, runs_);
+  for_each_token(team, [&](size_t token, size_t worker) {
+    float* row = worker_rows_[worker];
+    std::fill(std::copy_n(x + token * hidden_size_, hidden_size_, row),
+              row + linear.blocks * kBlock, 0);
+    input_.write(token, 0, linear.blocks, row);
+  });
+  project(team, input_, 1, [&](const Piece& piece) {
+    if (activated) kernels_.activate(activation_, false, piece.sums, piece.tokens);
+    copy_out(piece, [&](size_t token) { return out + token * linear.outputs; });
   });
 }
 

@@ -47,6 +47,8 @@ class ProjectionInput {
 class Projector {
  public:
   Projector(const Transformer& model, const Options& options, const OwnUpdates& own_updates);
+  // For an encoder, which has no scales, caps or updates.
+  Projector(const Shape& shape, Activation activation, const Options& options);
 
   // Sets the rows that the calls below work on. It keeps the span.
   void plan(std::span<const TokenRun> runs) { runs_ = runs; }
@@ -58,6 +60,9 @@ class Projector {
   // The same, scaled and capped.
   void logits(Team& team, const Rows& x, const Norm& norm, const PackedLinear& head,
               std::span<float* const> out);
+
+  // out = linear(x), activated or not, where x has the hidden size. No row is padded.
+  void map(Team& team, const float* x, const PackedLinear& linear, bool activated, float* out);
 
   // residual += output(x)
   void add_to(Team& team, const Rows& residual, const BlockOutput& output, const Rows& x);
@@ -77,6 +82,9 @@ class Projector {
     float* sums;
   };
 
+  Projector(const Shape& shape, Activation activation, const Options& options,
+            const OwnUpdates& own_updates);
+
   template <class Write>
   void for_each_token(Team& team, const Write& write);
   template <class Finish>
@@ -90,9 +98,9 @@ class Projector {
   const Kernels& kernels_;
   size_t hidden_size_;
   Activation activation_;
-  float block_scale_;
-  float logit_scale_;
-  float logit_cap_;
+  float block_scale_ = 1;
+  float logit_scale_ = 1;
+  float logit_cap_ = 0;
   std::span<const TokenRun> runs_;
   ProjectionInput input_;
   ProjectionInput hidden_;  // of the feed-forward block, written while input_ is read

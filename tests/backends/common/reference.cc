@@ -194,6 +194,44 @@ Vector forward(const Transformer& model, std::span<const int32_t> tokens, bool l
   return logits;
 }
 
+Vector encode(const Encoder& encoder, std::span<const float> rows) {
+  const Shape& shape = encoder.shape;
+  std::vector<Vector> tokens;
+  for (auto row = rows.begin(); row != rows.end(); row += std::ssize(tokens.back())) {
+    tokens.emplace_back(row, row + static_cast<ptrdiff_t>(shape.hidden_size));
+  }
+  for (const Layer& layer : encoder.layers) {
+    std::vector<std::vector<Vector>> heads(shape.heads + 2 * shape.kv_heads);
+    for (const Vector& x : tokens) {
+      const Vector qkv = project(layer.qkv, normalise(layer.attention_norm, x));
+      for (size_t i = 0; i < heads.size(); ++i) {
+        heads[i].emplace_back(qkv.data() + i * shape.head_size,
+                              qkv.data() + (i + 1) * shape.head_size);
+      }
+    }
+    for (size_t token = 0; token < tokens.size(); ++token) {
+      Vector joined;
+      for (size_t i = 0; i < shape.heads; ++i) {
+        const size_t keys = shape.heads + i / (shape.heads / shape.kv_heads);
+        const Vector attended = attend(times(heads[i][token], encoder.attention_scale), heads[keys],
+                                       heads[keys + shape.kv_heads]);
+        joined.insert(joined.end(), attended.begin(), attended.end());
+      }
+      Vector& x = tokens[token];
+      add(x, project(layer.attention_output, joined));
+      Vector hidden = project(layer.gate_up, normalise_any(layer.feed_forward_norm, x));
+      for (double& value : hidden) value = activate(encoder.activation, value);
+      add(x, project(layer.down, hidden));
+    }
+  }
+  Vector result;
+  for (const Vector& x : tokens) {
+    const Vector normed = normalise(encoder.final_norm, x);
+    result.insert(result.end(), normed.begin(), normed.end());
+  }
+  return result;
+}
+
 double relative_error(std::span<const float> actual, const Vector& expected) {
   Vector error = expected;
   add(error, {actual.begin(), actual.end()}, -1);

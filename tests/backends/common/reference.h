@@ -4,6 +4,7 @@
 #include <span>
 #include <vector>
 
+#include "model/encoder.h"
 #include "model/transformer.h"
 
 // What the kernels compute, written plainly and in double precision.
@@ -22,6 +23,9 @@ Vector attend(const Vector& query, std::span<const Vector> keys, std::span<const
 
 // The logits of every position, one after another, with the model's low_ranks.
 Vector forward(const Transformer& model, std::span<const int32_t> tokens, bool long_rotary = false);
+
+// What an encoder without gates makes of some rows.
+Vector encode(const Encoder& encoder, std::span<const float> rows);
 
 // The root of the summed squared error, over that of the summed squares of `expected`.
 double relative_error(std::span<const float> actual, const Vector& expected);

@@ -32,8 +32,8 @@ struct FilledSpan {
       if (position == 2) std::ranges::fill(both, 0);
       written_keys.insert(written_keys.end(), both.data(), both.data() + size);
       written_values.insert(written_values.end(), both.data() + size, both.data() + 2 * size);
-      cache.write(cache.head({ids}, position, 0, 0), position % kPageSize, both.data(),
-                  both.data() + size);
+      cache.format().write(cache.head({ids}, position, 0, 0), position % kPageSize, both.data(),
+                           both.data() + size);
     }
   }
 
@@ -89,7 +89,7 @@ TEST_P(Attend, MatchesTheReferenceWithTheSameBitsInEveryTile) {
       for (float& value : scaled) value *= std::numbers::log2e_v<float>;
       std::vector<const float*> queries(visible.size());
       for (size_t i = 0; i < visible.size(); ++i) {
-        kv.cache.change_basis(&scaled[i * size]);
+        kv.cache.format().change_basis(&scaled[i * size]);
         queries[i] = &scaled[i * size];
       }
       const size_t width = round_up(size, kBlock);
