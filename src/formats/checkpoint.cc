@@ -7,17 +7,12 @@
 
 #include "base/error.h"
 #include "formats/checkpoint_families.h"
+#include "formats/checkpoint_parts.h"
 #include "formats/checkpoint_rotary.h"
-#include "formats/quantise.h"
 #include "formats/safetensors.h"
 
 namespace tokenmill {
 namespace {
-
-constexpr std::pair<std::string_view, Activation> kActivations[] = {
-    {"silu", Activation::kSilu},          {"swish", Activation::kSilu},
-    {"gelu", Activation::kGelu},          {"gelu_new", Activation::kTanhGelu},
-    {"gelu_fast", Activation::kTanhGelu}, {"gelu_pytorch_tanh", Activation::kTanhGelu}};
 
 // Where a checkpoint keeps its text model, which a multimodal one has in either of two places.
 struct Prefixes {
@@ -38,10 +33,7 @@ void check_restrictions(const CheckpointSettings& settings, const Config& config
   const auto refuse = [](const JsonValue& value, std::string_view remedy) {
     throw Unsupported(formatted("{}, which is not supported: {}", value.describe(), remedy));
   };
-  if (const auto value = settings.root().find("quantization_config")) {
-    refuse(value->find("quant_method").value_or(*value),
-           "use the unquantised checkpoint, which is quantised as it loads");
-  }
+  check_unquantised(settings.root());
   if (const auto value = settings.find("is_causal"); value && !value->boolean()) {
     refuse(*value, "attention must be causal");
   }
@@ -84,12 +76,7 @@ JsonValue either(const CheckpointSettings& settings, std::string_view key, std::
 Activation read_activation(const CheckpointSettings& settings) {
   const JsonValue name = either(settings, "hidden_act", "hidden_activation");
   if (name.text() == "gelu" && settings.family().gelu_means_tanh) return Activation::kTanhGelu;
-  std::string known;
-  for (const auto& [spelling, activation] : kActivations) {
-    if (spelling == name.text()) return activation;
-    known += formatted("{}{}", known.empty() ? "" : ", ", spelling);
-  }
-  throw Unsupported(formatted("{}; the supported activations are {}", name.describe(), known));
+  return activation_named(name);
 }
 
 void read_scales(const CheckpointSettings& settings, Transformer& model) {
@@ -199,7 +186,7 @@ class PartReader {
     }
     read_feed_forward(prefix + "mlp.", layer);
     for (Linear* linear : {&layer.qkv, &layer.attention_output, &layer.gate_up, &layer.down}) {
-      linear->weight = in_chosen_form(linear->weight);
+      linear->weight = in_form(weights_, linear->weight);
     }
     return layer;
   }
@@ -219,19 +206,16 @@ class PartReader {
     const bool tied = tying && tying->boolean();
     const MatrixPtr stored = take(prefixes_.head + ".weight", tied);
     const MatrixPtr embedding = take(prefixes_.body + "embed_tokens.weight", tied && stored);
-    Linear head{in_chosen_form(stored ? stored : embedding), {}};
+    Linear head{in_form(weights_, stored ? stored : embedding), {}};
     if (parallel()) head.bias = tensors_.take_vector(prefixes_.head + ".bias", shape_.vocab_size);
     return {embedding ? embedding : stored, std::move(head)};
   }
 
-  // A tensor that we skipped would be a step of the forward pass that we skipped.
   void check_all_used(const std::filesystem::path& folder) const {
     for (const std::string& name : tensors_.remaining()) {
       if (name.ends_with(".rotary_emb.inv_freq")) continue;  // old files store what we compute
       if (is_for_images(name)) continue;
-      throw Unsupported(formatted(
-          "the checkpoint in {} has a tensor {}, which the model in its config.json does not use",
-          folder.string(), name));
+      refuse_unused(folder, name);
     }
   }
 
@@ -277,25 +261,16 @@ class PartReader {
 
   Norm norm(const std::string& name, size_t size) {
     if (family_.norm == NormKind::kBareLayer) return {std::vector<float>(size, 1), epsilon_, true};
+    if (family_.norm == NormKind::kLayer) return take_layer_norm(tensors_, name, size, epsilon_);
     Norm norm{tensors_.take_vector(name + ".weight", size), epsilon_};
     if (family_.norm == NormKind::kOffsetRms) {
       for (float& weight : norm.weight) weight += 1;
-    } else if (family_.norm == NormKind::kLayer) {
-      norm.centred = true;
-      norm.bias = tensors_.take_vector(name + ".bias", size);
     }
     return norm;
   }
 
-  MatrixPtr in_chosen_form(MatrixPtr floats) const {
-    if (weights_ == CheckpointWeights::kOriginal) return floats;
-    return quantised(std::move(floats), weights_ == CheckpointWeights::kInt4 ? 4 : 8);
-  }
-
   Linear linear(const std::string& name, size_t rows, size_t columns, bool biased) {
-    Linear part{tensors_.take_matrix(name + ".weight", rows, columns), {}};
-    if (biased) part.bias = tensors_.take_vector(name + ".bias", rows);
-    return part;
+    return take_linear(tensors_, name, rows, columns, biased);
   }
 
   const CheckpointSettings& settings_;

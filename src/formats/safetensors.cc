@@ -151,8 +151,12 @@ MatrixPtr Safetensors::take(const std::string& name, const std::vector<size_t>& 
          describe(tensor.shape), describe(shape));
   }
   try {
-    const size_t rows = shape.size() == 2 ? shape[0] : 1;
-    return mapped_matrix(tensor.file, tensor.bytes, dtype->type, rows, shape.back());
+    const bool has_rows = shape.size() > 1;
+    size_t columns = 1;
+    for (const size_t size : std::span(shape).subspan(has_rows)) {
+      if (__builtin_mul_overflow(columns, size, &columns)) fail("{} has too many values", path);
+    }
+    return mapped_matrix(tensor.file, tensor.bytes, dtype->type, has_rows ? shape[0] : 1, columns);
   } catch (const Error& error) {
     fail("{}, the tensor {}", error.what(), name);
   }

@@ -28,6 +28,8 @@ class Safetensors {
   // These fail unless the tensor is there, holds floats and has this shape.
   MatrixPtr take_matrix(const std::string& name, size_t rows, size_t columns);
   std::vector<float> take_vector(const std::string& name, size_t size);
+  // A row for each index of the first of several dimensions, as a convolution has for each output.
+  MatrixPtr take(const std::string& name, const std::vector<size_t>& shape);
 
  private:
   struct Tensor {
@@ -39,7 +41,6 @@ class Safetensors {
 
   explicit Safetensors(std::string source) : source_(std::move(source)) {}
   void add_file(const std::filesystem::path& path);
-  MatrixPtr take(const std::string& name, const std::vector<size_t>& shape);
 
   std::string source_;  // for errors
   std::map<std::string, Tensor> tensors_;
