@@ -16,6 +16,7 @@
 #include "engine/plan.h"
 #include "engine/scheduler.h"
 #include "formats/onnx/signature.h"
+#include "model/media_encoder.h"
 
 namespace tokenmill {
 namespace {
@@ -145,6 +146,11 @@ Config draft_config(Config config) {
     session = config.decoder.session_options;
   }
   config.decoder = std::move(draft);
+  // It reads only the text.
+  config.encoder.reset();
+  config.vision.reset();
+  config.speech.reset();
+  config.embedding.reset();
   return config;
 }
 

@@ -16,6 +16,7 @@
 
 namespace tokenmill {
 
+class MediaEncoder;
 class Runner;
 class Scheduler;
 
@@ -43,6 +44,8 @@ class Model {
   // None for a model that runs as a graph.
   const std::optional<AdapterTargets>& adapter_targets() const { return adapter_targets_; }
   const Model* draft() const { return draft_.get(); }
+  // Null for a model that takes only text.
+  const MediaEncoder* media_encoder() const { return media_encoder_.get(); }
   Scheduler& scheduler() const { return *scheduler_; }
   const SharedTokenizer& tokenizer() const { return tokenizer_; }
 
@@ -53,6 +56,7 @@ class Model {
   Signature signature_;
   std::optional<AdapterTargets> adapter_targets_;
   std::unique_ptr<Scheduler> scheduler_;
+  std::unique_ptr<const MediaEncoder> media_encoder_;  // may use the scheduler's runner
   SharedTokenizer tokenizer_{config_};
   std::unique_ptr<const Model> draft_;
 };

@@ -129,8 +129,8 @@ constexpr OldSessionKey kOldSessionKeys[] = {
     {"ep_context_file_path", "ep.context_file_path", false},
 };
 
-void read_session(DecoderConfig& decoder, const JsonValue& object, Origin origin) {
-  SessionOptions& session = decoder.session_options;
+void read_session(GraphConfig& graph, const JsonValue& object, Origin origin) {
+  SessionOptions& session = graph.session_options;
   for (const auto& [name, value] : object.members()) {
     if (read_member(session, kSessionKeys, name, value, origin)) continue;
     const auto* old = std::ranges::find(kOldSessionKeys, name, &OldSessionKey::name);
@@ -144,25 +144,66 @@ void read_session(DecoderConfig& decoder, const JsonValue& object, Origin origin
   }
 }
 
-void read_run_options(DecoderConfig& decoder, const JsonValue& object, Origin origin) {
+void read_run_options(GraphConfig& graph, const JsonValue& object, Origin origin) {
   for (const auto& [name, value] : object.members()) {
     if (value.is_text()) {
-      decoder.run_options[name] = value.text();
+      graph.run_options[name] = value.text();
     } else {
       report_unknown(value, origin);
     }
   }
 }
 
-template <auto Field, const auto& Roles>
-void read_roles(DecoderConfig& decoder, const JsonValue& object, Origin origin) {
+void read_names(std::map<std::string, std::string>& names, std::span<const GraphRole> roles,
+                const JsonValue& object, Origin origin) {
   for (const auto& [role, value] : object.members()) {
-    if (std::ranges::find(Roles, role, &GraphRole::name) == std::end(Roles)) {
+    if (std::ranges::find(roles, role, &GraphRole::name) == roles.end()) {
       report_unknown(value, origin);
     } else {
-      (decoder.*Field)[role] = value.text();
+      names[role] = value.text();
     }
   }
+}
+
+constexpr Key<GraphConfig> kGraphKeys[] = {
+    {"filename", kText<&GraphConfig::filename>},
+    {"session_options", read_session},
+    {"run_options", read_run_options},
+};
+
+struct GraphRoles {
+  std::span<const GraphRole> inputs;
+  std::span<const GraphRole> outputs;
+};
+
+constexpr GraphRoles kDecoderRoles{kInputRoles, kOutputRoles};
+
+// Keeps the names that the graph has already.
+void add_default_names(GraphConfig& graph, const GraphRoles& roles) {
+  graph.inputs.merge(default_names(roles.inputs));
+  graph.outputs.merge(default_names(roles.outputs));
+}
+
+// `keys` are those that not every graph has.
+template <class Section, size_t Count>
+void read_graph(Section& graph, const GraphRoles& roles, const Key<Section> (&keys)[Count],
+                const JsonValue& object, Origin origin) {
+  add_default_names(graph, roles);
+  for (const auto& [name, value] : object.members()) {
+    if (name == "inputs") {
+      read_names(graph.inputs, roles.inputs, value, origin);
+    } else if (name == "outputs") {
+      read_names(graph.outputs, roles.outputs, value, origin);
+    } else if (!read_member<GraphConfig>(graph, kGraphKeys, name, value, origin) &&
+               !read_member(graph, keys, name, value, origin)) {
+      report_unknown(value, origin);
+    }
+  }
+}
+
+template <class Section>
+Section& made(std::optional<Section>& section) {
+  return section ? *section : section.emplace();
 }
 
 constexpr Key<SlidingWindow> kWindowKeys[] = {
@@ -181,16 +222,11 @@ void read_window(DecoderConfig& decoder, const JsonValue& object, Origin origin)
 }
 
 constexpr Key<DecoderConfig> kDecoderKeys[] = {
-    {"filename", kText<&DecoderConfig::filename>},
     {"hidden_size", kCount<&DecoderConfig::hidden_size>},
     {"head_size", kCount<&DecoderConfig::head_size>},
     {"num_attention_heads", kCount<&DecoderConfig::num_attention_heads>},
     {"num_key_value_heads", kCount<&DecoderConfig::num_key_value_heads>},
     {"num_hidden_layers", kCount<&DecoderConfig::num_hidden_layers>},
-    {"inputs", read_roles<&DecoderConfig::inputs, kInputRoles>},
-    {"outputs", read_roles<&DecoderConfig::outputs, kOutputRoles>},
-    {"session_options", read_session},
-    {"run_options", read_run_options},
     {"sliding_window", read_window},
     // These lay out GenAI's buffers. What the model computes is in its graph.
     {"layer_types", kUnusedArray},
@@ -200,20 +236,40 @@ constexpr Key<DecoderConfig> kDecoderKeys[] = {
     {"pipeline", kUnusedArray},
 };
 
-DecoderConfig default_decoder() {
-  DecoderConfig decoder;
-  decoder.inputs = default_names(kInputRoles);
-  decoder.outputs = default_names(kOutputRoles);
-  return decoder;
-}
+constexpr Key<MediaConfig> kMediaKeys[] = {
+    {"config_filename", kText<&MediaConfig::config_filename>},
+    {"adapter_filename", kText<&MediaConfig::adapter_filename>},
+    {"spatial_merge_size", kCount<&MediaConfig::spatial_merge_size, 1>},
+    {"patch_size", kCount<&MediaConfig::patch_size, 1>},
+    {"tokens_per_second", kUnused<&JsonValue::number>},  // of a video
+};
 
 void read_decoder(Config& config, const JsonValue& object, Origin origin) {
-  kMembers<kDecoderKeys>(config.decoder, object, origin);
+  read_graph(config.decoder, kDecoderRoles, kDecoderKeys, object, origin);
 }
 
 void read_draft(Config& config, const JsonValue& object, Origin origin) {
-  DecoderConfig& draft = config.draft ? *config.draft : config.draft.emplace(default_decoder());
-  kMembers<kDecoderKeys>(draft, object, origin);
+  read_graph(made(config.draft), kDecoderRoles, kDecoderKeys, object, origin);
+}
+
+void read_encoder(Config& config, const JsonValue& object, Origin origin) {
+  read_graph(made(config.encoder), {kEncoderInputRoles, kEncoderOutputRoles}, kDecoderKeys, object,
+             origin);
+}
+
+void read_vision(Config& config, const JsonValue& object, Origin origin) {
+  if (!config.vision) config.vision.emplace().config_filename = "processor_config.json";
+  read_graph(*config.vision, {kVisionInputRoles, kVisionOutputRoles}, kMediaKeys, object, origin);
+}
+
+void read_speech(Config& config, const JsonValue& object, Origin origin) {
+  if (!config.speech) config.speech.emplace().config_filename = "audio_processor_config.json";
+  read_graph(*config.speech, {kSpeechInputRoles, kSpeechOutputRoles}, kMediaKeys, object, origin);
+}
+
+void read_embedding(Config& config, const JsonValue& object, Origin origin) {
+  read_graph(made(config.embedding), {kEmbeddingInputRoles, kEmbeddingOutputRoles}, kGraphKeys,
+             object, origin);
 }
 
 void read_type(Config& config, const JsonValue& value, Origin) {
@@ -250,20 +306,20 @@ constexpr Key<Config> kModelKeys[] = {
     {"eor_token_id", kInteger<&Config::eor_token_id>},
     {"decoder", read_decoder},
     {"draft", read_draft},
+    {"encoder", read_encoder},
+    {"vision", read_vision},
+    {"speech", read_speech},
+    {"embedding", read_embedding},
+    {"image_token_id", kInteger<&Config::image_token_id>},
+    {"audio_token_id", kInteger<&Config::audio_token_id>},
     {"prompt_templates", kUnusedObject},
-    // These belong to models other than the decoder.
+    // These belong to models or inputs that we do not take.
     {"sep_token_id", kUnusedInteger},
     {"decoder_start_token_id", kUnusedInteger},
-    {"image_token_id", kUnusedInteger},
     {"video_token_id", kUnusedInteger},
     {"vision_start_token_id", kUnusedInteger},
-    {"audio_token_id", kUnusedInteger},
     {"boa_token_id", kUnusedInteger},
-    {"encoder", kUnusedObject},
     {"encoder_decoder_init", kUnusedObject},
-    {"embedding", kUnusedObject},
-    {"vision", kUnusedObject},
-    {"speech", kUnusedObject},
     {"mtp", kUnusedObject},
     {"joiner", kUnusedObject},
     {"vad", kUnusedObject},
@@ -298,13 +354,19 @@ constexpr Key<Config> kRootKeys[] = {
     {"engine", kUnusedObject},
 };
 
-void confine(DecoderConfig& decoder, const std::filesystem::path& folder, Origin origin) {
-  path_inside(folder, decoder.filename);
+void confine(GraphConfig& graph, const std::filesystem::path& folder, Origin origin) {
+  path_inside(folder, graph.filename);
   // An overlay is the program's own, so it may name any library.
-  std::filesystem::path& operators = decoder.session_options.custom_ops_library;
+  std::filesystem::path& operators = graph.session_options.custom_ops_library;
   if (origin == Origin::kFile && !operators.empty()) {
     operators = absolute(path_inside(folder, operators.string()));
   }
+}
+
+void confine(MediaConfig& media, const std::filesystem::path& folder, Origin origin) {
+  confine(static_cast<GraphConfig&>(media), folder, origin);
+  path_inside(folder, media.config_filename);
+  path_inside(folder, media.adapter_filename);
 }
 
 void merge(Config& config, const JsonValue& root, Origin origin) {
@@ -316,7 +378,10 @@ void merge(Config& config, const JsonValue& root, Origin origin) {
   if (config.search.max_length == 0) config.search.max_length = config.context_length;
   path_inside(config.folder, config.tokenizer_dir);
   confine(config.decoder, config.folder, origin);
-  if (config.draft) confine(*config.draft, config.folder, origin);
+  const auto confine_any = [&](auto&... graphs) {
+    ((graphs ? confine(*graphs, config.folder, origin) : void()), ...);
+  };
+  confine_any(config.draft, config.encoder, config.vision, config.speech, config.embedding);
 }
 
 }  // namespace
@@ -324,7 +389,7 @@ void merge(Config& config, const JsonValue& root, Origin origin) {
 Config read_genai_config(const std::filesystem::path& file) {
   Config config;
   config.folder = file.parent_path();
-  config.decoder = default_decoder();
+  add_default_names(config.decoder, kDecoderRoles);
   const JsonValue root = JsonValue::from_file(file);
   merge(config, root, Origin::kFile);
   for (const char* required : {"type", "context_length"}) root.at("model").at(required);

@@ -20,7 +20,7 @@ inline constexpr std::string_view kModelTypes[] = {
     "mistral3", "videochat_flash_qwen", "lfm2_vl", "phi4mm", "gemma4", "decoder-pipeline",
     "marian-ssru", "nemotron_speech", "parakeet_tdt", "lfm2_audio"};
 
-// What an input or output of the decoder's graph is for.
+// What an input or output of a graph is for.
 struct GraphRole {
   std::string_view name;
   std::string_view default_name;  // in the graph; empty unless Config always holds the role
@@ -41,6 +41,10 @@ inline constexpr GraphRole kInputRoles[] = {
     {"past_conv_names", "past_conv.%d"},
     {"past_recurrent_names", ""},
     {"hidden_states", ""},
+    {"encoder_hidden_states", ""},
+    {"encoder_attention_mask", ""},
+    {"past_sequence_length", ""},
+    {"cache_indirection", ""},
     {"seqlens_k", ""},
     {"total_seq_len", ""},
     {"block_table", ""},
@@ -63,9 +67,51 @@ inline constexpr GraphRole kOutputRoles[] = {
     {"present_conv_names", "present_conv.%d"},
     {"present_recurrent_names", ""},
     {"hidden_states", ""},
+    {"output_cross_qk_names", ""},
     {"state_update_conv_value_names", ""},
     {"state_update_recurrent_capsule_names", ""},
 };
+
+inline constexpr GraphRole kEncoderInputRoles[] = {
+    {"audio_features", "audio_features"},
+    {"input_ids", ""},
+    {"inputs_embeds", ""},
+    {"attention_mask", ""},
+    {"position_ids", ""},
+};
+
+inline constexpr GraphRole kEncoderOutputRoles[] = {
+    {"encoder_hidden_states", "encoder_hidden_states"},
+    {"cross_present_key_names", "present_key_cross_%d"},
+    {"cross_present_value_names", "present_value_cross_%d"},
+    {"encoder_outputs", ""},
+};
+
+inline constexpr GraphRole kVisionInputRoles[] = {
+    {"pixel_values", "pixel_values"},
+    {"image_sizes", "image_sizes"},
+    {"image_grid_thw", "image_grid_thw"},
+    {"attention_mask", "image_attention_mask"},
+};
+
+inline constexpr GraphRole kVisionOutputRoles[] = {{"image_features", "image_features"}};
+
+inline constexpr GraphRole kSpeechInputRoles[] = {
+    {"audio_embeds", "audio_embeds"},
+    {"attention_mask", "audio_attention_mask"},
+    {"audio_sizes", "audio_sizes"},
+    {"audio_projection_mode", "audio_projection_mode"},
+};
+
+inline constexpr GraphRole kSpeechOutputRoles[] = {{"audio_features", "audio_features"}};
+
+inline constexpr GraphRole kEmbeddingInputRoles[] = {
+    {"input_ids", "input_ids"},
+    {"image_features", "image_features"},
+    {"audio_features", "audio_features"},
+};
+
+inline constexpr GraphRole kEmbeddingOutputRoles[] = {{"inputs_embeds", "inputs_embeds"}};
 
 inline std::map<std::string, std::string> default_names(std::span<const GraphRole> roles) {
   std::map<std::string, std::string> names;

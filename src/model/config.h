@@ -60,20 +60,33 @@ struct SlidingWindow {
   bool slide_key_value_cache = true;  // false if attention itself manages a shared buffer
 };
 
-struct DecoderConfig {
+// One graph of a GenAI folder.
+struct GraphConfig {
   std::string filename;
-  int32_t hidden_size = 0;
-  int32_t head_size = 0;
-  int32_t num_attention_heads = 0;
-  int32_t num_key_value_heads = 0;
-  int32_t num_hidden_layers = 0;
-  SlidingWindow sliding_window;
   // The graph's name for each role, such as "past_key_names": "past_key_values.%d.key". The roles
   // that have a default are always present.
   std::map<std::string, std::string> inputs;
   std::map<std::string, std::string> outputs;
   SessionOptions session_options;
   std::map<std::string, std::string> run_options;  // ONNX Runtime's run config entries
+};
+
+struct DecoderConfig : GraphConfig {
+  int32_t hidden_size = 0;
+  int32_t head_size = 0;
+  int32_t num_attention_heads = 0;
+  int32_t num_key_value_heads = 0;
+  int32_t num_hidden_layers = 0;
+  SlidingWindow sliding_window;
+};
+
+// A graph that turns images or sounds into features.
+struct MediaConfig : GraphConfig {
+  std::string config_filename;   // of its processor's steps
+  std::string adapter_filename;  // of the decoder's adapter for such input; empty for none
+  // Qwen-VL's: a token stands for a square of this many patches a side, each of this many pixels.
+  int32_t spatial_merge_size = 2;
+  int32_t patch_size = 14;
 };
 
 enum class ModelFormat { kGenAi, kCheckpoint };
@@ -91,9 +104,14 @@ struct Config {
   std::vector<int32_t> eos_token_ids;
   // Begin and end of a tool call, and of reasoning.
   std::optional<int32_t> bot_token_id, eot_token_id, bor_token_id, eor_token_id;
+  // Those that stand for media in a prompt.
+  std::optional<int32_t> image_token_id, audio_token_id;
   DecoderConfig decoder;
-  std::optional<DecoderConfig> draft;    // a smaller decoder with the same vocabulary
-  std::optional<DecoderConfig> encoder;  // Whisper's, in a GenAI folder
+  std::optional<DecoderConfig> draft;  // a smaller decoder with the same vocabulary
+  // Whisper's, with the same keys as a decoder.
+  std::optional<DecoderConfig> encoder;
+  std::optional<MediaConfig> vision, speech;
+  std::optional<GraphConfig> embedding;  // turns ids and features into what the decoder takes
   SearchOptions search;
   SpeculativeOptions speculative;
   // Files that the caller holds in memory, by name. They are valid only until the model exists.

@@ -70,7 +70,7 @@ Tensor copy_of(const Tensor& output, size_t tokens, size_t filler) {
 }  // namespace
 
 Decoder::Decoder(const Config& config, const RotarySwitch& rotary)
-    : session_(config),
+    : session_(config, config.decoder, "decoder"),
       roles_(find_roles(config, session_.signature(), rotary)),
       vocab_size_(config.vocab_size),
       integers_(roles_.integers.size()) {}

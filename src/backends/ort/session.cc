@@ -65,9 +65,10 @@ Owned<OrtSessionOptions> make_options(const SessionOptions& session) {
 }
 
 // ONNX Runtime copies what it needs from these files while it makes the session.
-void add_weights_in_memory(const Config& config, OrtSessionOptions* options) {
+void add_weights_in_memory(const Config& config, const GraphConfig& graph,
+                           OrtSessionOptions* options) {
   for (const auto& [name, bytes] : config.model_data) {
-    if (name == config.decoder.filename) continue;
+    if (name == graph.filename) continue;
     const char* file = name.c_str();
     char* data = const_cast<char*>(reinterpret_cast<const char*>(bytes.data()));
     const size_t size = bytes.size();
@@ -75,25 +76,26 @@ void add_weights_in_memory(const Config& config, OrtSessionOptions* options) {
   }
 }
 
-Owned<OrtSession> open_session(const Config& config) {
+Owned<OrtSession> open_session(const Config& config, const GraphConfig& graph,
+                               std::string_view section) {
   constexpr const char* kWeightsFolder = "session.model_external_initializers_file_folder_path";
-  if (config.decoder.filename.empty()) {
-    fail("{} names no model.decoder.filename", (config.folder / "genai_config.json").string());
+  if (graph.filename.empty()) {
+    fail("{} names no model.{}.filename", (config.folder / "genai_config.json").string(), section);
   }
-  const std::filesystem::path path = path_inside(config.folder, config.decoder.filename);
-  const auto options = make_options(config.decoder.session_options);
-  add_weights_in_memory(config, options.get());
-  const auto graph = config.model_data.find(config.decoder.filename);
+  const std::filesystem::path path = path_inside(config.folder, graph.filename);
+  const auto options = make_options(graph.session_options);
+  add_weights_in_memory(config, graph, options.get());
+  const auto in_memory = config.model_data.find(graph.filename);
   try {
-    if (graph == config.model_data.end()) {
+    if (in_memory == config.model_data.end()) {
       return create(api().ReleaseSession, api().CreateSession, library().environment, path.c_str(),
                     options.get());
     }
-    if (!config.decoder.session_options.entries.contains(kWeightsFolder)) {
+    if (!graph.session_options.entries.contains(kWeightsFolder)) {
       check(api().AddSessionConfigEntry(options.get(), kWeightsFolder, path.parent_path().c_str()));
     }
     return create(api().ReleaseSession, api().CreateSessionFromArray, library().environment,
-                  graph->second.data(), graph->second.size(), options.get());
+                  in_memory->second.data(), in_memory->second.size(), options.get());
   } catch (const Error& error) {
     fail("{} could not be loaded. {}", path.string(), error.what());
   }
@@ -137,10 +139,10 @@ Tensor view_of(OrtValue* value) {
   return {port.type, std::move(port.shape), ask<void*>(api().GetTensorMutableData, value)};
 }
 
-Session::Session(const Config& config)
-    : session_(open_session(config)),
+Session::Session(const Config& config, const GraphConfig& graph, std::string_view section)
+    : session_(open_session(config, graph, section)),
       run_options_(create(api().ReleaseRunOptions, api().CreateRunOptions)) {
-  for (const auto& [key, value] : config.decoder.run_options) {
+  for (const auto& [key, value] : graph.run_options) {
     check(api().AddRunConfigEntry(run_options_.get(), key.c_str(), value.c_str()));
   }
   signature_.outputs = read_ports(session_.get(), api().SessionGetOutputCount,
@@ -152,7 +154,7 @@ Session::Session(const Config& config)
                                 api().SessionGetOverridableInitializerTypeInfo);
 }
 
-void Session::run(const Bindings& inputs, Bindings& outputs) {
+void Session::run(const Bindings& inputs, Bindings& outputs) const {
   check(api().Run(session_.get(), run_options_.get(), inputs.names.data(), inputs.values.data(),
                   inputs.names.size(), outputs.names.data(), outputs.names.size(),
                   outputs.values.data()));

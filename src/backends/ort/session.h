@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <span>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "backends/ort/api.h"
@@ -37,18 +38,19 @@ struct Bindings {
   }
 };
 
-// A config's decoder, loaded with its session options and providers.
+// One of a config's graphs, loaded with its session options and providers.
 class Session {
  public:
-  explicit Session(const Config& config);
+  // `section` is its key in the config, such as "decoder".
+  Session(const Config& config, const GraphConfig& graph, std::string_view section);
 
   // Without the inputs that have a default value.
   const Signature& signature() const { return signature_; }
   // Those inputs, which a run may still give.
   const Ports& optional_inputs() const { return optional_inputs_; }
 
-  // The caller owns the outputs that this allocates.
-  void run(const Bindings& inputs, Bindings& outputs);
+  // The caller owns the outputs that this allocates. Any threads may call it at once.
+  void run(const Bindings& inputs, Bindings& outputs) const;
 
  private:
   Owned<OrtSession> session_;
