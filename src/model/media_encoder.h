@@ -12,12 +12,19 @@
 
 namespace tokenmill {
 
+inline uint64_t next_span_number() {
+  static std::atomic<uint64_t> made = 0;
+  return made++;
+}
+
 // Tokens that stand for an image or a sound, or for a part of one.
 struct EmbeddedSpan {
   size_t first = 0;  // in the prompt
   size_t count = 0;
   std::shared_ptr<const float[]> rows;  // for each token, what the decoder's first layer takes
   size_t grid_width = 0;                // in tokens, for a model with grid positions; else 0
+  // Unlike the rows' address, no later span has it. A copy keeps it, and so finds the same KV.
+  uint64_t number = next_span_number();
 };
 
 // One row of a prompt, with all that the decoder needs beside its tokens.
@@ -25,6 +32,7 @@ struct EncodedPrompt {
   std::vector<int32_t> tokens;
   std::vector<EmbeddedSpan> spans = {};  // in order
   std::shared_ptr<const CrossMemory> memory = nullptr;
+  AdapterPtr adapter = nullptr;  // that the model itself applies from such media on
 };
 
 // The part of a model that comes before its decoder. Any threads may call it at once.

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
 #include <optional>
 #include <vector>
 
@@ -38,6 +39,8 @@ struct Rotary {
   RotaryTables tables;
   // LongRoPE. Every position of a sequence uses these once it is longer than `tables` have rows.
   std::optional<RotaryTables> long_tables = {};
+  // Empty, or for each pair the part of a grid position that turns it: 0 time, 1 row, 2 column.
+  std::vector<uint8_t> axes = {};
 };
 
 // Attention to the keys and values in a sequence's CrossMemory, with the model's heads and scale.
@@ -87,7 +90,7 @@ LinearSize size_of(LinearRole role, const Shape& shape);
 // turns x into c * tanh(x / c), and 0 is none.
 struct Transformer {
   Shape shape;
-  MatrixPtr embedding;
+  MatrixPtr embedding;  // null if every step brings its tokens' embeddings
   float embedding_scale = 1;
   MatrixPtr positions;  // null, or for each position a row that is added to the scaled embedding
 
