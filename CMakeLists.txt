@@ -3,6 +3,7 @@ project(tokenmill VERSION 0.1.0 LANGUAGES C CXX)
 
 option(TOKENMILL_TESTS "Build the C++ tests" OFF)
 option(TOKENMILL_PYTHON "Build the Python package" ${TOKENMILL_TESTS})
+option(TOKENMILL_MEDIA "Build the plug-in that decodes images and audio" ON)
 option(TOKENMILL_CUDA "Build the CUDA plug-in, which needs nvcc" OFF)
 option(TOKENMILL_WERROR "Treat warnings as errors" OFF)
 option(TOKENMILL_BUNDLE "Install copies of the libraries that come from the conda environment" ON)

@@ -27,6 +27,7 @@ dependencies:
   - libpng >=1.6.31,<2
   - libwebp-base >=1.3.2,<2
   - libsndfile >=1.2,<2
+  - mpg123 >=1.29,<2
   - soxr >=0.1.3,<0.2
   # Development: tests, benchmarks, linters and packages.
   - gtest >=1.17

@@ -33,14 +33,6 @@ FAILS(OgaConfigClearDecoderProviderOptionsHardwareVendorId, OgaConfig*, const ch
 FAILS(OgaGeneratorParamsSetGuidance, OgaGeneratorParams*, const char*, const char*, bool)
 
 FAILS(OgaGeneratorParamsSetWhisperInputFeatures, OgaGeneratorParams*, OgaTensor*)
-FAILS(OgaLoadImage, const char*, OgaImages**)
-FAILS(OgaLoadImages, const OgaStringArray*, OgaImages**)
-FAILS(OgaLoadImagesFromBuffers, const void**, const size_t*, size_t, OgaImages**)
-GIVES_NOTHING(void, OgaDestroyImages, OgaImages*)
-FAILS(OgaLoadAudio, const char*, OgaAudios**)
-FAILS(OgaLoadAudios, const OgaStringArray*, OgaAudios**)
-FAILS(OgaLoadAudiosFromBuffers, const void**, const size_t*, size_t, OgaAudios**)
-GIVES_NOTHING(void, OgaDestroyAudios, OgaAudios*)
 FAILS(OgaCreateMultiModalProcessor, const OgaModel*, OgaMultiModalProcessor**)
 GIVES_NOTHING(void, OgaDestroyMultiModalProcessor, OgaMultiModalProcessor*)
 FAILS(OgaProcessorProcessImages, const OgaMultiModalProcessor*, const char*, const OgaImages*,

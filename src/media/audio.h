@@ -10,6 +10,10 @@
 
 namespace tokenmill {
 
+// In samples a second, both of a file and of what is asked for.
+constexpr int kMinAudioRate = 1'000;
+constexpr int kMaxAudioRate = 768'000;
+
 // A sound file's bytes, still encoded, since each model wants a rate of its own. Making one checks
 // its header.
 class AudioFile {
@@ -27,8 +31,8 @@ class AudioFile {
 
  private:
   std::string name_;
-  std::vector<std::byte> bytes_;
   int source_rate_;
+  std::vector<std::byte> bytes_;
 };
 
 // Reads a WAV, FLAC, MP3 or Ogg file, known by its contents, a piece at a time and in a fixed
