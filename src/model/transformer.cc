@@ -76,12 +76,15 @@ void check_factors(const Transformer& model) {
 
 void check_rotaries(const Transformer& model) {
   std::optional<size_t> short_context;
-  for (const auto& [tables, long_tables] : model.rotaries) {
+  for (const auto& [tables, long_tables, axes] : model.rotaries) {
     const size_t positions = tables.cos->rows();
     const size_t pairs = tables.cos->columns();
     check(*tables.sin, positions, pairs, "the rotary sine table");
     if (2 * pairs > model.shape.head_size) {
       fail("the rotary tables turn {} values of a head of {}", 2 * pairs, model.shape.head_size);
+    }
+    if (!axes.empty() && (axes.size() != pairs || std::ranges::max(axes) > 2)) {
+      fail("each of the {} rotary pairs should turn by one of a grid's three axes", pairs);
     }
     if (!long_tables) continue;
     check(*long_tables->cos, long_tables->sin->rows(), pairs, "the long rotary cosine table");
@@ -162,7 +165,8 @@ void validate(const Transformer& model) {
   check_shape(shape);
   check_factors(model);
   check_rotaries(model);
-  check(*model.embedding, shape.vocab_size, shape.hidden_size, "the embedding");
+  if (model.embedding)
+    check(*model.embedding, shape.vocab_size, shape.hidden_size, "the embedding");
   if (model.layers.empty()) fail("the model has no layers");
   for (size_t index = 0; index < model.layers.size(); ++index) {
     check_layer(model.layers[index], index, shape, model.rotaries.size());
