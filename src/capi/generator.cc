@@ -4,7 +4,6 @@
 #include <utility>
 #include <vector>
 
-#include "base/error.h"
 #include "base/log.h"
 #include "capi/boundary.h"
 #include "capi/handles.h"
@@ -35,10 +34,8 @@ OgaResult* OgaGenerator_AppendTokenSequences(OgaGenerator* generator,
 }
 
 OgaResult* OgaGenerator_SetInputs(OgaGenerator* generator, const OgaNamedTensors* tensors) {
-  return guarded({REQUIRED(generator), REQUIRED(tensors)}, [&] {
-    fail("a model of type \"{}\" takes only tokens, not a processor's tensors",
-         generator->generator.model().config().type);
-  });
+  return guarded({REQUIRED(generator), REQUIRED(tensors)},
+                 [&] { generator->generator.set_inputs(tensors->tensors); });
 }
 
 OgaResult* OgaGenerator_GenerateNextToken(OgaGenerator* generator) {

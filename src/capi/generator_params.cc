@@ -70,6 +70,12 @@ OgaResult* OgaGeneratorParamsSetInputs(OgaGeneratorParams* params, const OgaName
                  [&] { params->params->set_inputs(tensors->tensors); });
 }
 
+OgaResult* OgaGeneratorParamsSetWhisperInputFeatures(OgaGeneratorParams* params,
+                                                     OgaTensor* features) {
+  return guarded({REQUIRED(params), REQUIRED(features)},
+                 [&] { params->params->model_inputs["audio_features"] = features->tensor; });
+}
+
 // On the CPU this does nothing and never fails, as in GenAI.
 OgaResult* OgaGeneratorParamsTryGraphCaptureWithMaxBatchSize(OgaGeneratorParams* params,
                                                              int32_t max_batch_size) {

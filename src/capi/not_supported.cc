@@ -32,7 +32,6 @@ FAILS(OgaConfigClearDecoderProviderOptionsHardwareVendorId, OgaConfig*, const ch
 
 FAILS(OgaGeneratorParamsSetGuidance, OgaGeneratorParams*, const char*, const char*, bool)
 
-FAILS(OgaGeneratorParamsSetWhisperInputFeatures, OgaGeneratorParams*, OgaTensor*)
 FAILS(OgaCreateMultiModalProcessor, const OgaModel*, OgaMultiModalProcessor**)
 GIVES_NOTHING(void, OgaDestroyMultiModalProcessor, OgaMultiModalProcessor*)
 FAILS(OgaProcessorProcessImages, const OgaMultiModalProcessor*, const char*, const OgaImages*,

@@ -5,6 +5,7 @@
 
 #include "base/error.h"
 #include "base/log.h"
+#include "engine/spans.h"
 #include "engine/speculator.h"
 #include "model/graph_roles.h"
 
@@ -12,9 +13,16 @@ namespace tokenmill {
 namespace {
 
 // A row of nothing but pads keeps one.
-std::span<const int32_t> without_padding(std::span<const int32_t> row, int32_t pad) {
-  while (row.size() > 1 && row.back() == pad) row = row.first(row.size() - 1);
+std::span<const int32_t> without_padding(const EncodedPrompt& prompt, int32_t pad) {
+  std::span<const int32_t> row = prompt.tokens;
+  const size_t least = prompt.spans.empty() ? 1 : end_of(prompt.spans.back());
+  while (row.size() > least && row.back() == pad) row = row.first(row.size() - 1);
   return row;
+}
+
+bool ends_in_media(const Sequence& sequence) {
+  return !sequence.embedded().empty() &&
+         end_of(sequence.embedded().back()) == sequence.tokens().size();
 }
 
 void check_fits(const Tensor& tensor, const Signature::Port& port, const std::string& name) {
@@ -43,19 +51,19 @@ Batch::Batch(std::shared_ptr<const Model> model, size_t prompts, size_t width, s
 
 Batch::~Batch() = default;
 
-void Batch::append(TokenRows tokens, std::span<const int32_t> hidden) {
+void Batch::append(std::span<const EncodedPrompt> added, std::span<const int32_t> hidden) {
   const int32_t pad = model_->config().pad_token_id;
-  const size_t end =
-      length() + std::ranges::max(tokens, {}, &std::span<const int32_t>::size).size();
+  size_t end = 0;
+  for (const EncodedPrompt& prompt : added) end = std::max(end, length() + prompt.tokens.size());
   for (size_t index = 0; index < rows_.size(); ++index) {
     Row& row = rows_[index];
-    std::span<const int32_t> real = tokens[index / width_];
+    const EncodedPrompt& prompt = added[index / width_];
     // A lone row has no padding, even if it ends in the pad id, which is often the EOS too.
-    if (prompts() > 1) real = without_padding(real, pad);
+    const std::span real = prompts() > 1 ? without_padding(prompt, pad) : std::span(prompt.tokens);
     if (real.size() < hidden.size() || !std::ranges::equal(real.first(hidden.size()), hidden)) {
       row.context.append(hidden);
     }
-    row.context.append(real);
+    row.context.append(prompt, real.size());
     row.shown.insert(row.shown.end(), real.begin(), real.end());
     row.shown.resize(end, pad);
     row.padding_begin = prompts() > 1 ? real.size() : 0;
@@ -130,7 +138,8 @@ std::vector<Scheduler::Request> Batch::requests(size_t best_count) {
 }
 
 void Batch::run(size_t first, size_t chunk_size, size_t best_count) {
-  const bool goes_on = first > 0 && first == run_end_ && first + 1 == length();
+  const bool goes_on =
+      first > 0 && first == run_end_ && first + 1 == length() && !ends_in_media(rows_[0].context);
   if (speculator_ && goes_on && best_count == best_count_) {
     speculator_->score(requests(best_count)[0], terminated);
   } else {
@@ -176,13 +185,16 @@ LatestRun Batch::latest_run() const {
   return {run_rows_.empty() ? rows_ : run_rows_, run_first_, run_end_};
 }
 
+bool Batch::has_extra_input(const std::string& name) const {
+  return model_->signature().inputs.contains(name) &&
+         !find_role(model_->config().decoder.inputs, name);
+}
+
 void Batch::set_input(const std::string& name, std::shared_ptr<const Tensor> tensor) {
-  const auto port = model_->signature().inputs.find(name);
-  if (port == model_->signature().inputs.end() ||
-      find_role(model_->config().decoder.inputs, name)) {
+  if (!has_extra_input(name)) {
     return log::warning(formatted("the model has no extra input \"{}\", so it is ignored", name));
   }
-  check_fits(*tensor, port->second, name);
+  check_fits(*tensor, model_->signature().inputs.at(name), name);
   inputs_[name] = std::move(tensor);
 }
 

@@ -52,7 +52,7 @@ class Batch {
 
   // Adds to each prompt's rows, padding them to the longest. Where a row does not start with the
   // tokens of `hidden`, the model sees those first.
-  void append(TokenRows tokens, std::span<const int32_t> hidden = {});
+  void append(std::span<const EncodedPrompt> added, std::span<const int32_t> hidden = {});
   void push(std::span<const int32_t> token_of_each_row);
   // The latest run can still be looked at after these two.
   void rewind(size_t length);
@@ -80,6 +80,7 @@ class Batch {
   LatestRun latest_run() const;
   size_t found_tokens() const { return run_found_; }
 
+  bool has_extra_input(const std::string& name) const;
   // A name that is none of the graph's extra inputs is ignored, with a warning.
   void set_input(const std::string& name, std::shared_ptr<const Tensor> tensor);
   ExtraInputs extra_inputs(size_t row) const { return {&inputs_, row / width_, prompts()}; }

@@ -21,6 +21,13 @@ void check_range(const char* name, int32_t value, int32_t most, const char* limi
   }
 }
 
+// GenAI 0.5's tokenizer added a BOS that today's does not, so the model is given one where a row of
+// that version's prompt lacks it. Whisper's prompts spell out their own start.
+std::span<const int32_t> hidden_tokens(const Model& model) {
+  if (model.config().type == "whisper") return {};
+  return model.tokenizer().opening_tokens();
+}
+
 // Checks the options, and returns the most tokens that a row can take.
 size_t capacity_of(const GeneratorParams& params, const Model& model) {
   const SearchOptions& options = params.search;
@@ -33,8 +40,18 @@ size_t capacity_of(const GeneratorParams& params, const Model& model) {
   check_range("batch_size", prompts > 0 ? static_cast<int32_t>(prompts) : options.batch_size,
               kMaxRows / options.num_beams);
   // A graph's rotary tables may end before its config's context does.
-  const size_t hidden = prompts > 0 ? model.tokenizer().opening_tokens().size() : 0;
+  const size_t hidden = prompts > 0 ? hidden_tokens(model).size() : 0;
   return std::min<size_t>(options.max_length, model.scheduler().limits().max_positions - hidden);
+}
+
+std::shared_ptr<const Tensor> padded(TokenRows rows, int32_t pad) {
+  const int64_t length = std::ssize(std::ranges::max(rows, {}, &std::span<const int32_t>::size));
+  auto ids = std::make_shared<Tensor>(ElementType::kInt32, std::vector{std::ssize(rows), length});
+  std::ranges::fill(ids->int32s(), pad);
+  for (size_t row = 0; row < rows.size(); ++row) {
+    std::ranges::copy(rows[row], &ids->int32s()[row * length]);
+  }
+  return ids;
 }
 
 void log_tokens(log::Topic topic, std::span<const int32_t> tokens) {
@@ -60,17 +77,17 @@ Generator::Generator(const std::shared_ptr<const Model>& model,
                 : make_row_picker(batch_, options, has_prompt || model->settings().keep_eos);
   batch_.max_graph_batch = params_->max_graph_batch;
   batch_.speculate(params_->speculative, capacity_);
-  for (const auto& [name, tensor] : params_->model_inputs) batch_.set_input(name, tensor);
+  for (const auto& [name, tensor] : params_->model_inputs) set_model_input(name, tensor);
   if (has_prompt) take_prompt(params_->prompt);
 }
 
-// The model runs later, so that inputs can be set first. GenAI 0.5's tokenizer added a BOS that
-// today's does not, so the model is given one where a row lacks it.
+// The decoder runs later, so that its inputs can be set first.
 void Generator::take_prompt(const std::vector<std::vector<int32_t>>& prompt) {
   const std::vector<std::span<const int32_t>> rows(prompt.begin(), prompt.end());
-  check_append(rows, max_length() - 1);
-  batch_.append(rows, model().tokenizer().opening_tokens());
-  note_append();
+  const std::vector<EncodedPrompt> prompts = encode(rows, std::exchange(waiting_media_, {}));
+  check_append(prompts, max_length() - 1);
+  batch_.append(prompts, hidden_tokens(model()));
+  note_append(prompts);
 }
 
 size_t Generator::max_length() const {
@@ -85,61 +102,118 @@ void Generator::check_running() const {
   if (is_terminated()) fail("the session is terminated; set terminate_session to \"0\" to go on");
 }
 
-void Generator::check_append(TokenRows rows, size_t limit) const {
-  if (rows.size() != batch_.prompts()) {
-    fail("{} sequences were appended, and batch_size is {}", rows.size(), batch_.prompts());
+void Generator::check_room(size_t rows, size_t length, size_t limit) const {
+  if (rows != batch_.prompts()) {
+    fail("{} sequences were appended, and batch_size is {}", rows, batch_.prompts());
   }
   if (batch_.rows().size() > 1 && token_count() > 0) {
     fail("a batch or a beam search takes one append, and this one has {} tokens", token_count());
   }
-  const Config& config = model().config();
-  for (const std::span<const int32_t> row : rows) {
-    if (row.empty()) fail("there are no tokens to append");
-    if (token_count() + row.size() > limit) {
-      fail(
-          "{} tokens after the {} already there do not fit max_length, {} (the context length is "
-          "{})",
-          row.size(), token_count(), max_length(), config.context_length);
-    }
-    check_token_ids(row, config.vocab_size);
+  if (length == 0) fail("there are no tokens to append");
+  if (token_count() + length > limit) {
+    fail(
+        "{} tokens after the {} already there do not fit max_length, {} (the context length is {})",
+        length, token_count(), max_length(), model().config().context_length);
   }
+}
+
+void Generator::check_append(std::span<const EncodedPrompt> prompts, size_t limit) const {
+  if (prompts.empty()) check_room(0, 0, limit);
+  for (const EncodedPrompt& prompt : prompts) {
+    check_room(prompts.size(), prompt.tokens.size(), limit);
+    check_token_ids(prompt.tokens, prompt.spans, model().config().vocab_size);
+  }
+}
+
+std::vector<EncodedPrompt> Generator::encode(TokenRows rows, NamedTensors media) const {
+  if (media.empty() || rows.empty()) {
+    std::vector<EncodedPrompt> prompts(rows.size());
+    for (size_t row = 0; row < rows.size(); ++row) {
+      prompts[row].tokens.assign(rows[row].begin(), rows[row].end());
+      if (token_count() == 0 && row < memories_.size()) prompts[row].memory = memories_[row];
+    }
+    return prompts;
+  }
+  // Encoders take seconds, so what cannot be appended fails first.
+  check_running();
+  for (const std::span<const int32_t> row : rows) check_room(rows.size(), row.size(), max_length());
+  media["input_ids"] = padded(rows, model().config().pad_token_id);
+  return model().media_encoder()->encode(media, batch_.terminated);
 }
 
 void Generator::append_tokens(std::span<const int32_t> tokens) {
   append_rows(cut_into_rows(tokens, batch_.prompts()));
 }
 
-void Generator::append_rows(TokenRows rows) { append_and_run(rows, best_count()); }
+void Generator::append_rows(TokenRows rows) {
+  append_prompts(encode(rows, waiting_media_));
+  waiting_media_.clear();
+}
+
+void Generator::append_prompts(std::span<const EncodedPrompt> prompts) {
+  append_and_run(prompts, best_count());
+}
+
+void Generator::set_inputs(const NamedTensors& tensors) {
+  if (model().media_encoder() == nullptr) {
+    fail(
+        "a model of type \"{}\" takes only tokens, not a processor's tensors: it has no encoder "
+        "for images or audio",
+        model().config().type);
+  }
+  NamedTensors waiting = waiting_media_;
+  try {
+    for (const auto& [name, tensor] : tensors) {
+      if (name != "input_ids") set_model_input(name, tensor);
+    }
+    const auto ids = tensors.find("input_ids");
+    if (ids != tensors.end()) append_rows(rows_of(*ids->second));
+  } catch (...) {
+    waiting_media_ = std::move(waiting);
+    throw;
+  }
+}
 
 int32_t Generator::sample_after(std::span<const int32_t> tokens, RowSampler& sampler,
                                 const SearchOptions& options) {
-  append_and_run({&tokens, 1}, sampler.best_count(batch_, options));
+  return sample_after(encode({&tokens, 1}, {})[0], sampler, options);
+}
+
+int32_t Generator::sample_after(const EncodedPrompt& prompt, RowSampler& sampler,
+                                const SearchOptions& options) {
+  append_and_run({&prompt, 1}, sampler.best_count(batch_, options));
   int32_t token = 0;
   sampler.sample(batch_, options, {&token, 1});
   return token;
 }
 
-void Generator::append_and_run(TokenRows rows, size_t best_count) {
+void Generator::append_and_run(std::span<const EncodedPrompt> prompts, size_t best_count) {
   check_running();
-  check_append(rows, max_length());
+  check_append(prompts, max_length());
   const size_t count = token_count();
   try {
-    batch_.append(rows);
+    batch_.append(prompts);
     run_model(count, best_count);
   } catch (...) {
     batch_.rewind(count);
     throw;
   }
-  note_append();
-  for (const std::span<const int32_t> row : rows) log_tokens(log::Topic::kAppendNextTokens, row);
+  note_append(prompts);
+  for (const EncodedPrompt& prompt : prompts) {
+    log_tokens(log::Topic::kAppendNextTokens, prompt.tokens);
+  }
 }
 
-void Generator::note_append() {
+void Generator::note_append(std::span<const EncodedPrompt> prompts) {
   for (size_t row = 0; row < next_tokens_.size(); ++row) {
     next_tokens_[row] = batch_.rows()[row].shown.back();
   }
+  if (prompts[0].memory) {
+    memories_.clear();
+    for (const EncodedPrompt& prompt : prompts) memories_.push_back(prompt.memory);
+  }
   picker_->restart();
-  rewound_ = false;
+  removed_.reset();
 }
 
 void Generator::run_model(size_t first, size_t best_count) {
@@ -159,7 +233,7 @@ void Generator::make_logits_pending() {
   if (logits_pending_) return;
   check_running();
   if (token_count() == 0) fail("there are no tokens yet: append some first");
-  if (rewound_) return append_tokens(std::vector(next_tokens_));
+  if (removed_) return append_prompts(std::vector{*removed_});
   run_model(batch_.latest_run().end == 0 ? 0 : token_count() - 1, best_count());
 }
 
@@ -172,7 +246,7 @@ std::span<const float> Generator::logits() {
 void Generator::set_logits(std::span<const float> logits) {
   batch_.set_logits(logits);
   logits_pending_ = true;
-  rewound_ = false;
+  removed_.reset();
 }
 
 void Generator::generate_next_token() {
@@ -204,12 +278,13 @@ void Generator::rewind_to(size_t count) {
   if (count == token_count()) return;
   if (batch_.rows().size() > batch_.prompts()) fail("a beam search cannot rewind to {}", count);
   if (batch_.prompts() > 1 && count > 0) fail("a batch can rewind only to 0, not to {}", count);
-  const int32_t removed = count == 0 ? 0 : batch_.rows()[0].shown[count];
+  const Sequence& context = batch_.rows()[0].context;
+  const size_t position = context.tokens().size() + count - token_count();
+  removed_ = count == 0 ? std::nullopt : std::optional(context.slice(position, position + 1));
   batch_.rewind(count);
-  std::ranges::fill(next_tokens_, removed);
+  std::ranges::fill(next_tokens_, removed_ ? removed_->tokens[0] : 0);
   picker_->restart();
   logits_pending_ = false;
-  rewound_ = count > 0;
 }
 
 GraphTensors Generator::graph_tensors() const {
@@ -224,7 +299,10 @@ Tensor Generator::output(const std::string& name) const {
 }
 
 void Generator::set_model_input(const std::string& name, std::shared_ptr<const Tensor> tensor) {
-  batch_.set_input(name, std::move(tensor));
+  if (model().media_encoder() == nullptr || batch_.has_extra_input(name)) {
+    return batch_.set_input(name, std::move(tensor));
+  }
+  waiting_media_[name] = std::move(tensor);
 }
 
 void Generator::set_active_adapter(const std::shared_ptr<const Adapters>& adapters,

@@ -1,8 +1,10 @@
 #pragma once
 
+#include <atomic>
 #include <cstddef>
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <span>
 #include <string>
 #include <string_view>
@@ -16,6 +18,7 @@
 #include "engine/model.h"
 #include "engine/picker.h"
 #include "engine/speculation_stats.h"
+#include "model/media_encoder.h"
 
 namespace tokenmill {
 
@@ -31,9 +34,16 @@ class Generator {
   void append_tokens(std::span<const int32_t> tokens);
   // Needs batch_size rows, and pads them on the right.
   void append_rows(TokenRows rows);
+  // Likewise, for what the model's MediaEncoder gave.
+  void append_prompts(std::span<const EncodedPrompt> prompts);
+  // Encodes a processor's tensors, and appends their `input_ids`. Without ids, they wait for the
+  // next append.
+  void set_inputs(const NamedTensors& tensors);
   void generate_next_token();
   // For a lone row whose caller picks: appends, and samples a token that is not added.
   int32_t sample_after(std::span<const int32_t> tokens, RowSampler& sampler,
+                       const SearchOptions& options);
+  int32_t sample_after(const EncodedPrompt& prompt, RowSampler& sampler,
                        const SearchOptions& options);
   void rewind_to(size_t count);
 
@@ -53,6 +63,7 @@ class Generator {
 
   Tensor input(const std::string& name) const { return graph_tensors().input(name); }
   Tensor output(const std::string& name) const;
+  // What the decoder does not take waits for the model's MediaEncoder, if it has one.
   void set_model_input(const std::string& name, std::shared_ptr<const Tensor> tensor);
   // Applies to the tokens that have not run yet, over the adapters that are active already.
   void set_active_adapter(const std::shared_ptr<const Adapters>& adapters, const std::string& name);
@@ -60,6 +71,7 @@ class Generator {
   // Setting terminate_session to "0" or "1" is safe from any thread, and from a signal handler.
   void set_runtime_option(std::string_view key, std::string_view value);
   bool is_terminated() const { return batch_.terminated; }
+  const std::atomic<bool>& terminated() const { return batch_.terminated; }
 
   // Of the first row's latest append, those whose KV came from the prefix cache.
   size_t found_tokens() const { return batch_.found_tokens(); }
@@ -70,10 +82,12 @@ class Generator {
   size_t max_length() const;
   size_t best_count() const { return picker_->best_count(params_->search); }
   void check_running() const;
-  void check_append(TokenRows rows, size_t limit) const;
+  void check_room(size_t rows, size_t length, size_t limit) const;
+  void check_append(std::span<const EncodedPrompt> prompts, size_t limit) const;
+  std::vector<EncodedPrompt> encode(TokenRows rows, NamedTensors media) const;
   void take_prompt(const std::vector<std::vector<int32_t>>& prompt);
-  void note_append();
-  void append_and_run(TokenRows rows, size_t best_count);
+  void note_append(std::span<const EncodedPrompt> prompts);
+  void append_and_run(std::span<const EncodedPrompt> prompts, size_t best_count);
   void run_model(size_t first, size_t best_count);
   void log_pick() const;
   GraphTensors graph_tensors() const;
@@ -84,8 +98,11 @@ class Generator {
   std::unique_ptr<Picker> picker_;
   std::vector<int32_t> next_tokens_;
   bool logits_pending_ = false;
-  // After a rewind, next_tokens_ has the first token removed, which goes back if none is appended.
-  bool rewound_ = false;
+  // The first token that a rewind removed, which goes back if none is appended.
+  std::optional<EncodedPrompt> removed_;
+  NamedTensors waiting_media_;
+  // Of each prompt, for the tokens that follow a rewind to 0.
+  std::vector<std::shared_ptr<const CrossMemory>> memories_;
   std::string profile_prefix_;
   std::shared_ptr<const Adapters> adapters_;
   std::vector<AdapterPtr> active_adapters_;  // the latest last

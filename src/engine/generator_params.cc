@@ -13,6 +13,15 @@ std::vector<std::span<const int32_t>> cut_into_rows(std::span<const int32_t> tok
   return rows;
 }
 
+std::vector<std::span<const int32_t>> rows_of(const Tensor& input_ids) {
+  const std::vector<int64_t>& shape = input_ids.shape();
+  if (shape.empty() || shape.size() > 2) {
+    fail("input_ids has {} dimensions, and should have 1 or 2", shape.size());
+  }
+  if (input_ids.int32s().empty()) fail("input_ids has no tokens");
+  return cut_into_rows(input_ids.int32s(), shape.size() == 2 ? shape[0] : 1);
+}
+
 void GeneratorParams::set_prompt(TokenRows rows) {
   if (rows.empty()) fail("the prompt has no sequences");
   std::vector<std::vector<int32_t>> copy;
@@ -37,13 +46,7 @@ void GeneratorParams::set_inputs(const NamedTensors& tensors) {
   NamedTensors inputs = tensors;
   const auto ids = inputs.extract("input_ids");
   inputs.insert(model_inputs.begin(), model_inputs.end());
-  if (ids) {
-    const std::vector<int64_t>& shape = ids.mapped()->shape();
-    if (shape.empty() || shape.size() > 2) {
-      fail("input_ids has {} dimensions, and should have 1 or 2", shape.size());
-    }
-    set_prompt(ids.mapped()->int32s(), shape.back(), shape.size() == 2 ? shape[0] : 1);
-  }
+  if (ids) set_prompt(rows_of(*ids.mapped()));
   model_inputs = std::move(inputs);
 }
 

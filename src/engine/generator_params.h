@@ -17,6 +17,9 @@ using TokenRows = std::span<const std::span<const int32_t>>;
 // `tokens` cut into `count` equal rows. A remainder is dropped.
 std::vector<std::span<const int32_t>> cut_into_rows(std::span<const int32_t> tokens, size_t count);
 
+// The rows of a processor's `input_ids`.
+std::vector<std::span<const int32_t>> rows_of(const Tensor& input_ids);
+
 struct GeneratorParams {
   SearchOptions search;
   SpeculativeOptions speculative;

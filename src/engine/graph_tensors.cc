@@ -171,7 +171,7 @@ Tensor GraphTensors::tapped(const std::string& name, size_t end) const {
     Sequence sequence = context_up_to(row, end);
     // A runner that cannot truncate replays the earlier tokens, and does so untapped.
     const size_t kept = sequence.tokens().size() - (is_state ? 1 : end - run_.first);
-    const std::vector<int32_t> last(sequence.tokens().begin() + kept, sequence.tokens().end());
+    const EncodedPrompt last = sequence.slice(kept, sequence.tokens().size());
     sequence.truncate(kept);
     run(row, sequence, {}, nullptr);
     sequence.append(last);

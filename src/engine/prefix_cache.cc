@@ -1,14 +1,30 @@
 #include "engine/prefix_cache.h"
 
+#include <algorithm>
+#include <bit>
 #include <utility>
 
+#include "engine/spans.h"
+
 namespace tokenmill {
+
+std::span<const EmbeddedSpan> PrefixCache::spans_in(const Prefix& prefix, size_t page) const {
+  return spans_within(prefix.spans, page * page_size_, (page + 1) * page_size_);
+}
 
 PrefixCache::Key PrefixCache::next_key(const Prefix& prefix, const Path& path) const {
   const std::span tokens = prefix.tokens.subspan(path.size() * page_size_, page_size_);
   Key key = {path.empty() ? 0 : path.back()->number};
   key.insert(key.end(), tokens.begin(), tokens.end());
-  if (path.empty()) key.insert(key.end(), prefix.conditions.begin(), prefix.conditions.end());
+  if (path.empty()) {
+    key.push_back(prefix.conditions.size());
+    key.insert(key.end(), prefix.conditions.begin(), prefix.conditions.end());
+  }
+  // Parts of one span have one number, and their addresses tell them apart.
+  for (const EmbeddedSpan& span : spans_in(prefix, path.size())) {
+    key.insert(key.end(), {span.number, std::bit_cast<uintptr_t>(span.rows.get()), span.first,
+                           std::min(end_of(span), (path.size() + 1) * page_size_)});
+  }
   return key;
 }
 
@@ -54,6 +70,7 @@ void PrefixCache::store(const Prefix& prefix, const HeldKv& held) {
                     .windowed = tables_.windowed ? held.windowed.ids[place] : kNoPage,
                     .entry = {}}};
     const auto node = added.begin();
+    if (const auto spans = spans_in(prefix, place); !spans.empty()) node->rows = spans[0].rows;
     node->entry = index_.emplace(next_key(prefix, path), node).first;
     nodes_.splice(nodes_.end(), added);
     path.push_back(node);
@@ -68,7 +85,9 @@ void PrefixCache::trim() noexcept {
   for (Node& node : nodes_) {
     const bool is_idle = !tables_.whole.is_shared(node.whole) ||
                          (tables_.windowed && !tables_.windowed->is_shared(node.windowed));
-    node.evicted = (node.parent && node.parent->evicted) || (is_idle && ++idle > idle_pages_);
+    const bool is_lost =
+        (node.parent && node.parent->evicted) || (node.rows && node.rows->expired());
+    node.evicted = is_lost || (is_idle && ++idle > idle_pages_);
     if (!node.evicted) continue;
     index_.erase(node.entry);
     tables_.whole.release(node.whole);

@@ -4,10 +4,13 @@
 #include <cstdint>
 #include <list>
 #include <map>
+#include <memory>
+#include <optional>
 #include <span>
 #include <vector>
 
 #include "engine/page_table.h"
+#include "model/media_encoder.h"
 
 namespace tokenmill {
 
@@ -19,6 +22,7 @@ class PrefixCache {
     // What else decided the KV: the rotary regime and the adapters.
     std::vector<uint64_t> conditions;
     std::span<const int32_t> tokens;
+    std::span<const EmbeddedSpan> spans = {};  // which may go on past the tokens
   };
 
   PrefixCache(KvTables& tables, size_t page_size, size_t idle_pages)
@@ -32,7 +36,7 @@ class PrefixCache {
   void trim() noexcept;
 
  private:
-  // The parent's number, the page's tokens, and for a first page the conditions.
+  // The parent's number, the page's tokens, for a first page the conditions, and the page's spans.
   using Key = std::vector<uint64_t>;
 
   struct Node;
@@ -45,11 +49,14 @@ class PrefixCache {
     PageId whole;
     PageId windowed;
     Index::iterator entry;
+    // Of a span in the page. Once its rows are gone, nobody can ask for the page again.
+    std::optional<std::weak_ptr<const float[]>> rows = std::nullopt;
     bool evicted = false;
   };
 
   using Path = std::vector<Nodes::iterator>;
 
+  std::span<const EmbeddedSpan> spans_in(const Prefix& prefix, size_t page) const;
   Key next_key(const Prefix& prefix, const Path& path) const;
   Path find(const Prefix& prefix) const;
   void touch(const Path& path) noexcept;

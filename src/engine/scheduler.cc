@@ -27,7 +27,7 @@ void Scheduler::run(std::span<const Request> requests, const std::atomic<bool>& 
     const bool long_rotary = sequence.tokens_.size() > limits_.short_context;
     if (std::exchange(sequence.long_rotary_, long_rotary) != long_rotary) sequence.forget_from(0);
     sequence.forget_from(first_scored(request));
-    check_token_ids(sequence.tokens().subspan(sequence.cached_), limits_.vocab_size);
+    check_token_ids(sequence.tokens(), sequence.embedded(), limits_.vocab_size, sequence.cached_);
   }
   const auto finished = [&] {
     return std::ranges::all_of(requests, [](const Request& request) {
@@ -146,17 +146,19 @@ SequenceStep Scheduler::prepare(const Scheduled& scheduled) {
   const auto own_rows = [&](auto rows, size_t width) {
     return rows.empty() ? rows : rows.subspan(first_row * width, (end_row - first_row) * width);
   };
-  return {.tokens = sequence.tokens().subspan(first, scheduled.tokens),
-          .first_position = first,
-          .pages = sequence.pages_.ids(),
-          .logits = own_rows(request.logits, limits_.vocab_size),
-          .extra_inputs = request.extra_inputs,
-          .tap = request.tap,
-          .adapters = sequence.next_span().first,
-          .long_rotary = sequence.long_rotary_,
-          .best = own_rows(request.best, request.best_count),
-          .best_count = end_row > first_row ? request.best_count : 0,
-          .max_graph_batch = request.max_graph_batch};
+  SequenceStep step = {.tokens = sequence.tokens().subspan(first, scheduled.tokens),
+                       .first_position = first,
+                       .pages = sequence.pages_.ids(),
+                       .logits = own_rows(request.logits, limits_.vocab_size),
+                       .extra_inputs = request.extra_inputs,
+                       .tap = request.tap,
+                       .adapters = sequence.next_span().first,
+                       .long_rotary = sequence.long_rotary_,
+                       .best = own_rows(request.best, request.best_count),
+                       .best_count = end_row > first_row ? request.best_count : 0,
+                       .max_graph_batch = request.max_graph_batch};
+  sequence.media_.describe(step);
+  return step;
 }
 
 Tensor Scheduler::read_cache(const Sequence& sequence, size_t layer, CachePart part) {

@@ -4,20 +4,26 @@
 
 #include "base/error.h"
 #include "engine/scheduler.h"
+#include "engine/spans.h"
 
 namespace tokenmill {
 
-void check_token_ids(std::span<const int32_t> tokens, size_t vocab_size) {
-  for (const int32_t token : tokens) {
-    if (static_cast<size_t>(token) >= vocab_size) {
-      fail("the token id {} is outside the vocabulary, 0 to {}", token, vocab_size - 1);
+void check_token_ids(std::span<const int32_t> tokens, std::span<const EmbeddedSpan> spans,
+                     size_t vocab_size, size_t first) {
+  for (size_t at = first; at < tokens.size(); ++at) {
+    if (static_cast<size_t>(tokens[at]) >= vocab_size && spans_within(spans, at, at + 1).empty()) {
+      fail("the token id {} is outside the vocabulary, 0 to {}", tokens[at], vocab_size - 1);
     }
   }
 }
 
+Sequence::Sequence(Scheduler& scheduler)
+    : scheduler_(&scheduler), media_(scheduler.limits().embedding_size) {}
+
 Sequence::Sequence(const Sequence& other)
     : scheduler_(other.scheduler_),
       tokens_(other.tokens_),
+      media_(other.media_),
       spans_(other.spans_),
       cached_(other.cached_),
       ever_cached_(other.ever_cached_),
@@ -31,13 +37,30 @@ void Sequence::append(std::span<const int32_t> tokens) {
   tokens_.insert(tokens_.end(), tokens.begin(), tokens.end());
 }
 
+void Sequence::append(const EncodedPrompt& prompt, size_t count) {
+  const CrossMemory* memory = media_.memory();
+  media_.append(prompt, tokens_.size());
+  append(std::span(prompt.tokens).first(std::min(count, prompt.tokens.size())));
+  if (!prompt.spans.empty() || prompt.adapter) guesses_.clear();
+  if (media_.memory() != memory) forget_from(0);
+}
+
+EncodedPrompt Sequence::slice(size_t first, size_t end) const {
+  EncodedPrompt prompt = media_.slice(first, end);
+  const std::span part = tokens().subspan(first, end - first);
+  prompt.tokens.assign(part.begin(), part.end());
+  return prompt;
+}
+
 void Sequence::truncate(size_t length) noexcept {
+  const CrossMemory* memory = media_.memory();
+  media_.truncate(length);
   tokens_.resize(std::min(length, tokens_.size()));
   ever_cached_ = std::min(ever_cached_, length);
   // The latest adapters stay active, for whatever takes the place of the tokens removed.
   const auto cut = std::ranges::lower_bound(spans_, length, {}, &Span::first);
   if (cut != spans_.end()) spans_.erase(cut, spans_.end() - 1)->first = length;
-  forget_from(length);
+  forget_from(media_.memory() == memory ? length : 0);
 }
 
 void Sequence::forget_from(size_t position) noexcept {
@@ -75,15 +98,20 @@ bool Sequence::confirm_guess() noexcept {
 PrefixCache::Prefix Sequence::prefix(size_t end) const {
   PrefixCache::Prefix prefix{{long_rotary_}, tokens().first(end)};
   for (const auto& [first, adapters] : spans_) {
-    if (first > 0) return {prefix.conditions, tokens().first(std::min(first, end))};
+    if (first > 0) {
+      prefix.tokens = tokens().first(std::min(first, end));
+      break;
+    }
     for (const AdapterPtr& adapter : adapters) prefix.conditions.push_back(adapter->number());
   }
+  media_.qualify(prefix);
   return prefix;
 }
 
 std::pair<std::span<const AdapterPtr>, size_t> Sequence::next_span() const {
   const auto next = std::ranges::upper_bound(spans_, cached_, {}, &Span::first);
-  const size_t length = (next == spans_.end() ? tokens_.size() : next->first) - cached_;
+  const size_t end = next == spans_.end() ? tokens_.size() : next->first;
+  const size_t length = std::min(end, media_.end_of_turn(cached_)) - cached_;
   if (next == spans_.begin()) return {{}, length};
   return {next[-1].adapters, length};
 }

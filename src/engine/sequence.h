@@ -6,6 +6,7 @@
 #include <utility>
 #include <vector>
 
+#include "engine/media_log.h"
 #include "engine/page_table.h"
 #include "engine/prefix_cache.h"
 #include "model/runner.h"
@@ -14,14 +15,15 @@ namespace tokenmill {
 
 class Scheduler;
 
-// Fails, naming the first id that is outside the vocabulary.
-void check_token_ids(std::span<const int32_t> tokens, size_t vocab_size);
+// Fails, naming the first id from `first` on that is outside the vocabulary and in no span.
+void check_token_ids(std::span<const int32_t> tokens, std::span<const EmbeddedSpan> spans,
+                     size_t vocab_size, size_t first = 0);
 
 // The tokens that the model sees, and the KV pages of those that it has run. The tokens are the
 // truth: the scheduler runs whichever of them lack KV. A copy shares the pages until it writes.
 class Sequence {
  public:
-  explicit Sequence(Scheduler& scheduler) : scheduler_(&scheduler) {}
+  explicit Sequence(Scheduler& scheduler);
   Sequence(const Sequence& other);
   Sequence(Sequence&& other) noexcept = default;
   Sequence& operator=(const Sequence&) = delete;
@@ -31,7 +33,13 @@ class Sequence {
   std::span<const int32_t> tokens() const { return tokens_; }
   // How many of them the latest run found in the prefix cache.
   size_t found() const { return found_; }
+  // The tokens that stand for media.
+  std::span<const EmbeddedSpan> embedded() const { return media_.spans(); }
   void append(std::span<const int32_t> tokens);
+  // The first `count` of the prompt's tokens, which hold all its spans.
+  void append(const EncodedPrompt& prompt, size_t count = SIZE_MAX);
+  // Some of its positions, as a prompt that would put them back.
+  EncodedPrompt slice(size_t first, size_t end) const;
   void truncate(size_t length) noexcept;
   // Drops the KV from a position on, or all of it if the runner cannot go on from there.
   void forget_from(size_t position) noexcept;
@@ -59,6 +67,7 @@ class Sequence {
 
   Scheduler* scheduler_;
   std::vector<int32_t> tokens_;
+  MediaLog media_;
   std::vector<Span> spans_;  // no adapters before the first
   size_t cached_ = 0;        // leading tokens whose KV is in the pages
   size_t ever_cached_ = 0;   // leading tokens that have run, though their KV may be gone

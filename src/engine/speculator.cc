@@ -4,6 +4,7 @@
 
 #include "base/error.h"
 #include "base/stopwatch.h"
+#include "engine/spans.h"
 
 namespace tokenmill {
 namespace {
@@ -57,9 +58,10 @@ Speculator::Speculator(const Model& model, const SpeculativeOptions& options, si
 
 void Speculator::score(const Scheduler::Request& request, const std::atomic<bool>& cancelled) {
   Sequence& sequence = *request.sequence;
+  const std::span text = text_of(sequence);
   if (lookup_) {
     const Stopwatch stopwatch;
-    ++(lookup_->follow(sequence.tokens()) ? stats_.lookup_hits : stats_.lookup_misses);
+    ++(lookup_->follow(text) ? stats_.lookup_hits : stats_.lookup_misses);
     stats_.lookup_ms += stopwatch.milliseconds();
   }
   if (round_ && sequence.confirm_guess()) {
@@ -69,12 +71,26 @@ void Speculator::score(const Scheduler::Request& request, const std::atomic<bool
     return hand_over(request);
   }
   end_round();
-  const std::vector<int32_t> draft = make_draft(sequence.tokens(), cancelled);
+  const std::vector<int32_t> draft = make_draft(text, sequence.tokens().size(), cancelled);
   if (!draft.empty()) return verify(request, draft, cancelled);
   const Stopwatch stopwatch;
   scheduler_.run({&request, 1}, cancelled);
   stats_.plain_ms += stopwatch.milliseconds();
   ++stats_.plain_steps;
+}
+
+// Without the tokens that stand for media, which can be neither read nor guessed from their ids.
+std::span<const int32_t> Speculator::text_of(const Sequence& sequence) {
+  const std::span tokens = sequence.tokens();
+  if (sequence.embedded().empty()) return tokens;
+  text_.clear();
+  auto next = tokens.begin();
+  for (const EmbeddedSpan& span : sequence.embedded()) {
+    text_.insert(text_.end(), next, tokens.begin() + span.first);
+    next = tokens.begin() + end_of(span);
+  }
+  text_.insert(text_.end(), next, tokens.end());
+  return text_;
 }
 
 void Speculator::interrupt() {
@@ -108,14 +124,14 @@ DraftLimits Speculator::limits_after(size_t length) const {
           full_cost(stats_, shares_verified_)};
 }
 
-std::vector<int32_t> Speculator::make_draft(std::span<const int32_t> text,
+std::vector<int32_t> Speculator::make_draft(std::span<const int32_t> text, size_t length,
                                             const std::atomic<bool>& cancelled) {
   if (stats_.cooldown_remaining > 0) {
     --stats_.cooldown_remaining;
     ++stats_.cooldown_steps;
     return {};
   }
-  const DraftLimits limits = limits_after(text.size());
+  const DraftLimits limits = limits_after(length);
   if (lookup_) {
     std::vector<int32_t> draft = lookup_->draft(text, limits);
     stats_.lookup_proposed += draft.size();

@@ -38,7 +38,8 @@ class Speculator {
   };
 
   void end_round();
-  std::vector<int32_t> make_draft(std::span<const int32_t> text,
+  std::span<const int32_t> text_of(const Sequence& sequence);
+  std::vector<int32_t> make_draft(std::span<const int32_t> text, size_t length,
                                   const std::atomic<bool>& cancelled);
   DraftLimits limits_after(size_t length) const;
   void verify(const Scheduler::Request& request, std::span<const int32_t> draft,
@@ -50,6 +51,7 @@ class Speculator {
   size_t max_length_;
   std::optional<PromptLookup> lookup_;
   std::optional<DraftModel> draft_model_;
+  std::vector<int32_t> text_;
 
   std::optional<Round> round_;
   std::vector<float> verified_;  // logits after the round's new token, and after each drafted one

@@ -118,6 +118,7 @@ struct RunnerLimits {
   // crosses this length, either way.
   size_t short_context = SIZE_MAX;
   size_t max_best_count = 0;  // 0 where a row of logits costs no more than its best
+  size_t embedding_size = 0;  // of a step's embeddings; 0 for a runner that takes none
 };
 
 struct MemoryNeeds {

@@ -139,13 +139,9 @@ void Attention::share_out(size_t window) {
   resize(waiting_, partials);
 }
 
-void Attention::read_angles(size_t row, size_t position, bool long_rotary) const {
+void Attention::read_angles(size_t row, const TokenInput& token) const {
   for (size_t index = 0; index < rotaries_.size(); ++index) {
-    const Rotary& rotary = rotaries_[index];
-    const auto& [cos, sin] =
-        long_rotary && rotary.long_tables ? *rotary.long_tables : rotary.tables;
-    cos->read_floats(position, 1, angles_[index][row]);
-    sin->read_floats(position, 1, angles_[index][row] + cos->columns());
+    token.read_angles(rotaries_[index], angles_[index][row]);
   }
 }
 

@@ -10,6 +10,7 @@
 #include "backends/cpu/token_run.h"
 #include "backends/cpu/weights.h"
 #include "base/team.h"
+#include "model/token_input.h"
 
 namespace tokenmill::cpu {
 
@@ -22,7 +23,7 @@ class Attention {
   void plan(std::span<const TokenRun> runs);
 
   // Notes how far a row's queries and keys turn. Threads may call it for different rows at once.
-  void read_angles(size_t row, size_t position, bool long_rotary) const;
+  void read_angles(size_t row, const TokenInput& token) const;
 
   // Makes the queries in `qkv` ready for scoring, and stores the keys and values.
   void store(Team& team, const AttentionLayer& layer, const Rows& qkv);

@@ -33,7 +33,8 @@ RunnerLimits limits_of(const Transformer& model, const KvCache& kv) {
           .vocab_size = model.shape.vocab_size,
           .bit_exact = true,
           .window = kv.window(),
-          .short_context = short_context(model)};
+          .short_context = short_context(model),
+          .embedding_size = model.shape.hidden_size};
 }
 
 class CpuRunner final : public Runner {
@@ -85,29 +86,20 @@ class CpuRunner final : public Runner {
   }
 
  private:
-  struct Token {
-    int32_t id;
-    size_t position;
-    bool long_rotary;
-  };
-
   // Gives each token a row.
   void embed(Team& team, std::span<const SequenceStep> batch) {
     tokens_.clear();
     runs_.clear();
     for (const SequenceStep& step : batch) {
       runs_.push_back({tokens_.size(), step.tokens.size(), step.first_position, &step});
-      for (size_t i = 0; i < step.tokens.size(); ++i) {
-        tokens_.push_back({step.tokens[i], step.first_position + i, step.long_rotary});
-      }
+      for (size_t i = 0; i < step.tokens.size(); ++i) tokens_.emplace_back(step, i);
     }
     plan();
     team.for_each(tokens_.size(), [&](size_t row, size_t) {
-      const Token& token = tokens_[row];
+      const TokenInput& token = tokens_[row];
       const std::span values(x_.residual[row], shape_.hidden_size);
-      embedding_->read_floats(token.id, 1, values.data());
-      for (float& value : values) value *= embedding_scale_;
-      attention_.read_angles(row, token.position, token.long_rotary);
+      token.read_embedding(embedding_.get(), embedding_scale_, values);
+      attention_.read_angles(row, token);
     });
   }
 
@@ -143,7 +135,7 @@ class CpuRunner final : public Runner {
   Attention attention_;
   Projector projector_;
   Activations x_;
-  std::vector<Token> tokens_;
+  std::vector<TokenInput> tokens_;
   std::vector<TokenRun> runs_;
   std::vector<float*> logit_rows_;
 };

@@ -26,7 +26,8 @@ RunnerLimits limits_of(const Transformer& model, const KvCache& kv) {
           .vocab_size = model.shape.vocab_size,
           .window = kv.layers().window(),
           .short_context = short_context(model),
-          .max_best_count = kMaxBest};
+          .max_best_count = kMaxBest,
+          .embedding_size = model.shape.hidden_size};
 }
 
 class CudaRunner final : public Runner {

@@ -65,7 +65,7 @@ void Step::describe(std::span<const SequenceStep> batch) {
   for (const SequenceStep& step : batch) {
     const size_t count = step.tokens.size();
     for (size_t i = 0; i < count; ++i) {
-      sources_.push_back({step.tokens[i], step.long_rotary});
+      sources_.emplace_back(step, i);
       tokens_.push_back(
           {static_cast<int>(step.first_position + i), static_cast<int>(pages_.size())});
     }
@@ -124,18 +124,12 @@ void Step::write_row(size_t row) const {
   const size_t used = row < sources_.size() ? shape_.hidden_size : 0;
   std::ranges::fill(values.subspan(used), 0);
   if (used == 0) return;
-  embedding_->read_floats(sources_[row].id, 1, values.data());
-  if (embedding_scale_ != 1) {
-    for (float& value : values) value *= embedding_scale_;
-  }
+  sources_[row].read_embedding(embedding_.get(), embedding_scale_, values.first(used));
   float* angles =
       reinterpret_cast<float*>(host_.data() + offsets_.angles) + row * angle_starts_.back();
   for (const Rotary& rotary : rotaries_) {
-    const auto& [cos, sin] =
-        sources_[row].long_rotary && rotary.long_tables ? *rotary.long_tables : rotary.tables;
-    cos->read_floats(tokens_[row].position, 1, angles);
-    sin->read_floats(tokens_[row].position, 1, angles + cos->columns());
-    angles += 2 * cos->columns();
+    sources_[row].read_angles(rotary, angles);
+    angles += 2 * rotary.tables.cos->columns();
   }
 }
 

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "backends/cuda/kv_cache.h"
+#include "model/token_input.h"
 
 namespace tokenmill::cuda {
 
@@ -70,11 +71,6 @@ class Step {
     size_t end;
   };
 
-  struct Source {
-    int32_t id;
-    bool long_rotary;
-  };
-
   template <class T>
   T* on_card(size_t offset) const {
     return reinterpret_cast<T*>(card_.data() + offset);
@@ -96,7 +92,7 @@ class Step {
 
   RowSet rows_;
   bool single_tokens_ = false;
-  std::vector<Source> sources_;
+  std::vector<TokenInput> sources_;
   std::vector<Token> tokens_;
   std::vector<Answer> answers_;
   std::vector<int> picked_;
