@@ -157,13 +157,20 @@ ON_ONNX_RUNTIME: dict[str, tuple[str, Settings]] = {
     "gpt2": ("GPT2LMHeadModel", TIED),  # which the builder does not export
 }
 FAMILIES = ON_OUR_KERNELS | ON_ONNX_RUNTIME
+# On our kernels, but only from a GenAI folder.
+ONLY_EXPORTED: dict[str, tuple[str, Settings]] = {
+    "qwen25vl": (
+        "Qwen2_5_VLForConditionalGeneration",
+        {"vision_config": QWEN_VISION} | rotary("default", 1e3, mrope_section=[4, 6, 6]),
+    ),
+}
 
 
 def family_checkpoint(
     name: str, dtype: str = "float32", max_shard_size: str = "50GB", **overrides: object
 ) -> Path:
     """`overrides` go to the family's config class. The tokenizer is what fits of SmolLM2's."""
-    architecture, own = FAMILIES[name]
+    architecture, own = (FAMILIES | ONLY_EXPORTED)[name]
     text: Settings = {**COMMON, **own, **overrides}
     settings = text
     if vision := text.pop("vision_config", None):

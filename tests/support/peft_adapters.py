@@ -23,10 +23,10 @@ def peft_logits(checkpoint: Path, adapter: Path, tokens: Sequence[int] = TOKENS)
     return saved_logits("adapter_makers.logits", [checkpoint, adapter], tokens)
 
 
-def adaptable_folder(checkpoint: Path, adapter: Path, precision: str = "fp32") -> Path:
+def adaptable_folder(checkpoint: Path, adapter: Path, precision: str = "fp32", *more: str) -> Path:
     """A GenAI folder with an input of any rank, empty by default, for each of the adapter's
     matrices. The checkpoint's projections must be separate ones, as Llama's are."""
-    options = [f"adapter_path={adapter}"]
+    options = [f"adapter_path={adapter}", *more]
     if precision != "fp32":
         options.append("nodes_to_exclude=" + ",".join(in_workshop("adapter_makers.nodes", adapter)))
     baked = genai_folder(checkpoint, precision, *options)
