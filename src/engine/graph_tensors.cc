@@ -20,7 +20,8 @@ const Signature::Port& find_port(const Ports& ports, const std::string& name, co
 }
 
 bool is_cache(const std::optional<Role>& role) {
-  return role && (role->name.ends_with("_key_names") || role->name.ends_with("_value_names"));
+  return role && !role->name.starts_with("cross_") &&
+         (role->name.ends_with("_key_names") || role->name.ends_with("_value_names"));
 }
 
 size_t product(std::span<const int64_t> sizes) {

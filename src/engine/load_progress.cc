@@ -72,18 +72,12 @@ void LoadProgress::reach(double share) const {
   if (state_) state_->tell(static_cast<int>(100 * share));
 }
 
-void LoadProgress::watch(Transformer& model) const {
+void LoadProgress::watch(const std::vector<Linear*>& linears) const {
   if (!state_) return;
   state_->percent_before_reading = static_cast<size_t>(state_->percent);
-  const auto watch_one = [&](Linear& linear) {
-    state_->weights += linear.weight->rows() * linear.weight->columns();
-    linear.weight = std::make_shared<WatchedMatrix>(linear.weight, state_);
-  };
-  watch_one(model.head);
-  for (Layer& layer : model.layers) {
-    for (Linear* linear : {&layer.qkv, &layer.attention_output, &layer.gate_up, &layer.down}) {
-      watch_one(*linear);
-    }
+  for (Linear* linear : linears) {
+    state_->weights += linear->weight->rows() * linear->weight->columns();
+    linear->weight = std::make_shared<WatchedMatrix>(linear->weight, state_);
   }
 }
 

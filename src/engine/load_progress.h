@@ -2,6 +2,7 @@
 
 #include <functional>
 #include <memory>
+#include <vector>
 
 #include "model/transformer.h"
 
@@ -18,8 +19,9 @@ class LoadProgress {
   // Nothing is told after 1.
   void reach(double share) const;
 
-  // Spreads what is left of the load over the reading of `model`'s projections, whoever reads them.
-  void watch(Transformer& model) const;
+  // Spreads what is left of the load over the reading of these projections, whoever reads them. It
+  // may be called again for more, before any is read.
+  void watch(const std::vector<Linear*>& linears) const;
 
  private:
   struct State;

@@ -1,14 +1,18 @@
 #include "engine/model.h"
 
+#include <algorithm>
+#include <iterator>
 #include <set>
 #include <utility>
 #include <variant>
 #include <vector>
 
 #include "backends/cpu/cpu_runner.h"
+#include "backends/cpu/speech_encoder.h"
 #include "backends/cuda/kv_cache.h"
 #include "backends/ort/ort_runner.h"
 #include "backends/ort/providers.h"
+#include "backends/ort/speech_encoder.h"
 #include "base/error.h"
 #include "base/json.h"
 #include "base/log.h"
@@ -16,19 +20,16 @@
 #include "engine/plan.h"
 #include "engine/scheduler.h"
 #include "formats/onnx/signature.h"
+#include "model/linears.h"
 #include "model/media_encoder.h"
 
 namespace tokenmill {
 namespace {
 
-std::vector<WeightForm> weight_forms(const Transformer& model) {
-  std::vector forms = {model.head.weight->form()};
-  for (const Layer& layer : model.layers) {
-    for (const Linear* linear :
-         {&layer.qkv, &layer.attention_output, &layer.gate_up, &layer.down}) {
-      forms.push_back(linear->weight->form());
-    }
-  }
+template <class Part>
+std::vector<WeightForm> weight_forms(Part part) {
+  std::vector<WeightForm> forms;
+  for (const Linear* linear : linears_of(part)) forms.push_back(linear->weight->form());
   return forms;
 }
 
@@ -57,9 +58,15 @@ void describe(const Transformer& model, const Holding& holding, nlohmann::ordere
 }
 
 void describe(const Config&, const CpuPlan& plan, nlohmann::ordered_json& report) {
-  const auto& [model, options] = plan;
+  const Transformer& model = plan.transformer;
+  const cpu::Options& options = plan.options;
   Holding holding{{}, {}, name_of(options.kv_type), cpu::memory_needs(model, options)};
-  for (const WeightForm& form : weight_forms(model)) {
+  std::vector<WeightForm> forms = weight_forms(model);
+  if (plan.speech) {
+    std::ranges::copy(weight_forms(*plan.speech), std::back_inserter(forms));
+    holding.memory.weights_bytes += cpu::packed_bytes(*plan.speech, options);
+  }
+  for (const WeightForm& form : forms) {
     holding.weights.insert(describe(form));
     holding.activations.insert(options.int8_activations(form) ? "int8" : "fp32");
   }
@@ -67,6 +74,12 @@ void describe(const Config&, const CpuPlan& plan, nlohmann::ordered_json& report
   report["instruction_set"] = options.kernels->name;
   report["threads"] = options.threads;
   describe(model, holding, report);
+  if (const auto& speech = plan.speech) {
+    report["encoder"] = {{"layers", speech->body.layers.size()},
+                         {"mel_bins", speech->mel_bins()},
+                         {"frames", speech->frames()}};
+    report["memory"]["kv_bytes_per_clip"] = cpu::clip_bytes(*speech, model.shape, options);
+  }
 }
 
 void describe(const Config&, const CudaPlan& plan, nlohmann::ordered_json& report) {
@@ -165,13 +178,15 @@ AdapterTargets adapter_targets_of(const Transformer& model) {
 AdapterTargets prepare(Transformer& model, const Config& config, const Settings& settings,
                        const LoadProgress& progress) {
   AdapterTargets targets = adapter_targets_of(model);
-  if (config.format == ModelFormat::kCheckpoint && settings.weights == CheckpointWeights::kInt4) {
+  // The fit's pass has no audio to attend to, so it would misjudge the inputs of Whisper's layers.
+  if (config.format == ModelFormat::kCheckpoint && settings.weights == CheckpointWeights::kInt4 &&
+      !has_cross_attention(model)) {
     constexpr double kShareOfLoad = 0.25;
     targets.rescaling = fit_int4(model, static_cast<size_t>(config.bos_token_id),
                                  config.decoder.session_options.threads(),
                                  [&](double share) { progress.reach(kShareOfLoad * share); });
   }
-  progress.watch(model);
+  progress.watch(linears_of(model));
   return targets;
 }
 
@@ -193,7 +208,12 @@ Model::Model(Config config, ProgressCallback on_progress)
     signature_ = read_signature(config_);
   };
   if (auto* on_cpu = std::get_if<CpuPlan>(&plan)) {
+    if (on_cpu->speech) progress.watch(linears_of(*on_cpu->speech));
     load_own(*on_cpu);
+    if (const auto& speech = on_cpu->speech) {
+      media_encoder_ =
+          cpu::make_speech_encoder(*speech, on_cpu->transformer.shape, on_cpu->options);
+    }
   } else if (auto* on_cuda = std::get_if<CudaPlan>(&plan)) {
     load_own(*on_cuda);
     device_type_ = "CUDA";
@@ -201,6 +221,7 @@ Model::Model(Config config, ProgressCallback on_progress)
     ort::LoadedGraph graph = load(config_, settings_, std::get<OrtPlan>(plan));
     scheduler_ = std::make_unique<Scheduler>(std::move(graph.runner));
     signature_ = std::move(graph.signature);
+    if (config_.type == "whisper") media_encoder_ = ort::load_speech_encoder(config_, signature_);
     device_type_ = ort::device_type(config_.decoder.session_options);
   }
   if (config_.draft) draft_ = std::make_unique<Model>(draft_config(config_));

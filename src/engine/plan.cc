@@ -11,6 +11,8 @@
 #include "base/log.h"
 #include "formats/checkpoint.h"
 #include "formats/onnx/recogniser.h"
+#include "formats/onnx/whisper_recogniser.h"
+#include "formats/whisper_checkpoint.h"
 
 namespace tokenmill {
 namespace {
@@ -66,16 +68,30 @@ bool chooses_cuda(const SessionOptions& session, Backend backend) {
   return cuda;
 }
 
+SpeechModel read_whisper(const Config& config, const Settings& settings) {
+  return config.format == ModelFormat::kCheckpoint
+             ? read_whisper_checkpoint(config, settings.weights)
+             : recognise_whisper(config);
+}
+
 Transformer read_transformer(const Config& config, const Settings& settings) {
+  if (config.type == "whisper") return read_whisper(config, settings).decoder;
   return config.format == ModelFormat::kCheckpoint ? read_checkpoint(config, settings.weights)
                                                    : recognise_decoder(config);
 }
 
 CpuPlan plan_for_cpu(const Config& config, const Settings& settings) {
-  Transformer transformer = read_transformer(config, settings);
-  const cpu::Options options = cpu::choose_options(
-      transformer, settings, config.decoder.session_options.intra_op_num_threads);
-  return {std::move(transformer), options};
+  CpuPlan plan;
+  if (config.type == "whisper") {
+    auto [encoder, decoder] = read_whisper(config, settings);
+    plan.transformer = std::move(decoder);
+    plan.speech = std::move(encoder);
+  } else {
+    plan.transformer = read_transformer(config, settings);
+  }
+  plan.options = cpu::choose_options(plan.transformer, settings,
+                                     config.decoder.session_options.intra_op_num_threads);
+  return plan;
 }
 
 cuda::Options read_cuda_options(const Provider& provider) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <string>
 #include <variant>
 
@@ -7,6 +8,7 @@
 #include "backends/cuda/cuda_runner.h"
 #include "model/config.h"
 #include "model/settings.h"
+#include "model/speech_encoder.h"
 #include "model/transformer.h"
 
 namespace tokenmill {
@@ -14,6 +16,7 @@ namespace tokenmill {
 struct CpuPlan {
   Transformer transformer;
   cpu::Options options;
+  std::optional<SpeechEncoder> speech = {};
 };
 
 struct CudaPlan {

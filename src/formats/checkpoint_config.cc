@@ -19,13 +19,23 @@ void read_sizes(Config& config, const CheckpointSettings& settings) {
     return value ? value->integer_from(1) : fallback;
   };
   config.vocab_size = size("vocab_size");
-  config.context_length = size("max_position_embeddings", kDefaultContextLength);
+  const bool whisper = config.type == "whisper";
+  config.context_length =
+      size(whisper ? "max_target_positions" : "max_position_embeddings", kDefaultContextLength);
   DecoderConfig& decoder = config.decoder;
-  decoder.hidden_size = size("hidden_size");
-  decoder.num_hidden_layers = size("num_hidden_layers");
-  const int32_t heads = decoder.num_attention_heads = size("num_attention_heads");
+  decoder.hidden_size = size(whisper ? "d_model" : "hidden_size");
+  decoder.num_hidden_layers = size(whisper ? "decoder_layers" : "num_hidden_layers");
+  const int32_t heads = decoder.num_attention_heads =
+      size(whisper ? "decoder_attention_heads" : "num_attention_heads");
   decoder.num_key_value_heads = size("num_key_value_heads", heads);
   decoder.head_size = size("head_dim", heads == 0 ? 0 : decoder.hidden_size / heads);
+}
+
+void name_whisper_caches(DecoderConfig& decoder) {
+  decoder.inputs["past_key_names"] = "past_key_self_%d";
+  decoder.inputs["past_value_names"] = "past_value_self_%d";
+  decoder.outputs["present_key_names"] = "present_key_self_%d";
+  decoder.outputs["present_value_names"] = "present_value_self_%d";
 }
 
 // generation_config.json comes first, then config.json, then the tokenizer.
@@ -78,6 +88,7 @@ Config read_checkpoint_config(const std::filesystem::path& file) {
   const JsonValue generation =
       generation_file ? JsonValue::from_file(*generation_file) : JsonValue::from_text("{}", "");
   config.type = settings.at("model_type").text();
+  if (config.type == "whisper") name_whisper_caches(config.decoder);
   read_sizes(config, settings);
   read_token_ids(config, settings, generation);
   config.search = read_search(generation, config.context_length);

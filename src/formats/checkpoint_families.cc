@@ -117,6 +117,14 @@ constexpr Family kFamilies[] = {
          "hidden_act": "silu", "layer_norm_eps": 1e-5, "rope_theta": 1e4,
          "attention_bias": false, "clip_qkv": null})",
      .norm = NormKind::kBareLayer},
+    // It has a reader of its own.
+    {.model_type = "whisper",
+     .architecture = "WhisperForConditionalGeneration",
+     .keys = R"({"vocab_size": 51865, "d_model": 384, "num_mel_bins": 80, "encoder_layers": 4,
+         "encoder_attention_heads": 6, "encoder_ffn_dim": 1536, "max_source_positions": 1500,
+         "decoder_layers": 4, "decoder_attention_heads": 6, "decoder_ffn_dim": 1536,
+         "max_target_positions": 448, "activation_function": "gelu",
+         "tie_word_embeddings": true})"},
 };
 
 const Family* family_of(const JsonValue& root) {

@@ -40,12 +40,15 @@ std::string name_of(size_t layer, LinearRole role) {
   return formatted("layer {}'s {} projection", layer, kNames[static_cast<size_t>(role)]);
 }
 
-void check(const Linear& linear, const Shape& shape, size_t layer, LinearRole role) {
-  const auto [outputs, inputs] = size_of(role, shape);
-  check(*linear.weight, outputs, inputs, name_of(layer, role));
-  if (!linear.bias.empty() && linear.bias.size() != outputs) {
-    fail("{} has {} biases, and should have {}", name_of(layer, role), linear.bias.size(), outputs);
+void check(const Linear& linear, LinearSize size, const std::string& name) {
+  check(*linear.weight, size.outputs, size.inputs, name);
+  if (!linear.bias.empty() && linear.bias.size() != size.outputs) {
+    fail("{} has {} biases, and should have {}", name, linear.bias.size(), size.outputs);
   }
+}
+
+void check(const Linear& linear, const Shape& shape, size_t layer, LinearRole role) {
+  check(linear, size_of(role, shape), name_of(layer, role));
 }
 
 void check(const Norm& norm, size_t size, const std::string& name) {
@@ -114,6 +117,12 @@ void check_layer(const Layer& layer, size_t index, const Shape& shape, size_t ro
   check(layer.gate_up, shape, index, LinearRole::kGateUp);
   check(layer.down, shape, index, LinearRole::kDown);
   check_any(layer.feed_forward_output_norm, shape.hidden_size, "feed-forward output norm");
+  if (const auto& cross = layer.cross_attention) {
+    const size_t queries = shape.heads * shape.head_size;
+    check(cross->norm, shape.hidden_size, name("cross-attention norm"));
+    check(cross->query, {queries, shape.hidden_size}, name("cross-attention query"));
+    check(cross->output, {shape.hidden_size, queries}, name("cross-attention output"));
+  }
 }
 
 }  // namespace
@@ -167,6 +176,9 @@ void validate(const Transformer& model) {
   check_rotaries(model);
   if (model.embedding)
     check(*model.embedding, shape.vocab_size, shape.hidden_size, "the embedding");
+  if (const MatrixPtr& table = model.positions) {
+    check(*table, table->rows(), shape.hidden_size, "the table of positions");
+  }
   if (model.layers.empty()) fail("the model has no layers");
   for (size_t index = 0; index < model.layers.size(); ++index) {
     check_layer(model.layers[index], index, shape, model.rotaries.size());
@@ -186,7 +198,7 @@ void validate(const Encoder& encoder) {
   for (size_t index = 0; index < encoder.layers.size(); ++index) {
     const Layer& layer = encoder.layers[index];
     if (layer.rotary || layer.query_norm || layer.key_norm || layer.window != 0 ||
-        !layer.feed_forward_norm) {
+        !layer.feed_forward_norm || layer.cross_attention) {
       fail("the encoder's layer {} has a part that only a decoder's may have", index);
     }
     check_layer(layer, index, shape, 0);

@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "backends/cpu/attention.h"
+#include "backends/cpu/cross_attention.h"
 #include "backends/cpu/kv_cache.h"
 #include "backends/cpu/projector.h"
 #include "backends/cpu/weights.h"
@@ -17,13 +18,15 @@ struct Activations {
       : residual(kMaxStepTokens, model.shape.hidden_size),
         // The last head is read in whole blocks.
         qkv(kMaxStepTokens, size_of(LinearRole::kQkv, model.shape).outputs + kBlock),
-        attended(kMaxStepTokens, model.shape.heads * model.shape.head_size) {}
+        attended(kMaxStepTokens, model.shape.heads * model.shape.head_size),
+        added(model.positions ? kMaxStepTokens : 0, model.shape.hidden_size) {}
 
-  size_t bytes() const { return residual.bytes() + qkv.bytes() + attended.bytes(); }
+  size_t bytes() const { return residual.bytes() + qkv.bytes() + attended.bytes() + added.bytes(); }
 
   Rows residual;
   Rows qkv;
   Rows attended;
+  Rows added;  // learned positions
 };
 
 RunnerLimits limits_of(const Transformer& model, const KvCache& kv) {
@@ -44,10 +47,12 @@ class CpuRunner final : public Runner {
         shape_(model.shape),
         embedding_(model.embedding),
         embedding_scale_(model.embedding_scale),
+        positions_(model.positions),
         weights_(model, options),
         kv_(model, options),
         limits_(limits_of(model, kv_)),
         attention_(model, options, kv_),
+        memory_attention_(model, options),
         projector_(model, options, weights_.own_updates),
         x_(model) {}
 
@@ -79,6 +84,11 @@ class CpuRunner final : public Runner {
       if (feed_forward.beside_attention)
         projector_.add_feed_forward(team, x_.residual, feed_forward);
       projector_.add_to(team, x_.residual, layer.attention_output, x_.attended);
+      if (const auto& cross = layer.cross_attention) {
+        projector_.normed(team, x_.residual, cross->norm, cross->query, x_.attended);
+        memory_attention_.attend(team, runs_, layer.attention.index, x_.attended);
+        projector_.add_to(team, x_.residual, cross->output, x_.attended);
+      }
       if (!feed_forward.beside_attention)
         projector_.add_feed_forward(team, x_.residual, feed_forward);
     }
@@ -99,8 +109,14 @@ class CpuRunner final : public Runner {
       const TokenInput& token = tokens_[row];
       const std::span values(x_.residual[row], shape_.hidden_size);
       token.read_embedding(embedding_.get(), embedding_scale_, values);
+      if (positions_) add_position(token.position(), values, x_.added[row]);
       attention_.read_angles(row, token);
     });
+  }
+
+  void add_position(size_t position, std::span<float> values, float* scratch) const {
+    positions_->read_floats(position, 1, scratch);
+    for (size_t i = 0; i < values.size(); ++i) values[i] += scratch[i];
   }
 
   // Moves those tokens to the first rows.
@@ -129,10 +145,12 @@ class CpuRunner final : public Runner {
   Shape shape_;
   MatrixPtr embedding_;
   float embedding_scale_;
+  MatrixPtr positions_;
   Weights weights_;
   KvCache kv_;
   RunnerLimits limits_;
   Attention attention_;
+  MemoryAttention memory_attention_;
   Projector projector_;
   Activations x_;
   std::vector<TokenInput> tokens_;

@@ -42,14 +42,19 @@ LinearMap::LinearMap(const Linear& linear, const Options& options,
 
 void LinearMap::apply(std::span<const float> in, std::span<float> out,
                       const std::atomic<bool>& cancelled) const {
-  const size_t rows = in.size() / inputs_;
-  if (in.size() != rows * inputs_ || out.size() != rows * outputs()) {
+  slide(in, inputs_, out, cancelled);
+}
+
+void LinearMap::slide(std::span<const float> in, size_t stride, std::span<float> out,
+                      const std::atomic<bool>& cancelled) const {
+  const size_t rows = out.size() / outputs();
+  if (in.size() + stride != rows * stride + inputs_ || out.size() != rows * outputs()) {
     fail("a map from {} values to {} was given {}, and room for {}", inputs_, outputs(), in.size(),
          out.size());
   }
   Projector projector({.hidden_size = inputs_}, activation_.value_or(Activation{}), options_);
   in_steps(rows, options_, projector, cancelled, [&](Team& team, size_t first, size_t) {
-    projector.map(team, &in[first * inputs_], linear_, activation_.has_value(),
+    projector.map(team, &in[first * stride], stride, linear_, activation_.has_value(),
                   &out[first * outputs()]);
   });
 }

@@ -28,6 +28,9 @@ class LinearMap {
   // Writes a row of outputs for each row of inputs.
   void apply(std::span<const float> in, std::span<float> out,
              const std::atomic<bool>& cancelled) const;
+  // Fills `out` from rows that start `stride` apart, and so may overlap, as a convolution's do.
+  void slide(std::span<const float> in, size_t stride, std::span<float> out,
+             const std::atomic<bool>& cancelled) const;
 
  private:
   Options options_;

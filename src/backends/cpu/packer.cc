@@ -42,6 +42,9 @@ std::vector<Projection> projections_of(std::span<const Layer> layers, const Shap
     all.push_back({layer.attention_output.weight.get()});
     all.push_back({layer.gate_up.weight.get(), order_of(LinearRole::kGateUp, shape)});
     all.push_back({layer.down.weight.get()});
+    if (const auto& cross = layer.cross_attention) {
+      all.insert(all.end(), {{cross->query.weight.get()}, {cross->output.weight.get()}});
+    }
   }
   return all;
 }
@@ -98,6 +101,11 @@ PackedLayer Packer::pack(const Layer& layer, size_t index, const Shape& shape) {
     linear.role = role;
     return linear;
   };
+  const auto packed_cross = [&](const CrossAttention& source) {
+    PackedCrossAttention cross{padded(source.norm), pack(source.query), {pack(source.output), {}}};
+    cross.query.layer = cross.output.linear.layer = SIZE_MAX;  // no adapter has a site there
+    return cross;
+  };
   return {.attention_norm = padded(layer.attention_norm),
           .qkv = packed(layer.qkv, LinearRole::kQkv),
           .attention = {index, padded_if_any(layer.query_norm), padded_if_any(layer.key_norm),
@@ -108,7 +116,10 @@ PackedLayer Packer::pack(const Layer& layer, size_t index, const Shape& shape) {
                            .gate_up = packed(layer.gate_up, LinearRole::kGateUp),
                            .down = {packed(layer.down, LinearRole::kDown),
                                     padded_if_any(layer.feed_forward_output_norm)},
-                           .beside_attention = !layer.feed_forward_norm}};
+                           .beside_attention = !layer.feed_forward_norm},
+          .cross_attention = layer.cross_attention
+                                 ? std::optional(packed_cross(*layer.cross_attention))
+                                 : std::nullopt};
 }
 
 }  // namespace tokenmill::cpu

@@ -192,13 +192,12 @@ void Projector::logits(Team& team, const Rows& x, const Norm& norm, const Packed
   });
 }
 
-void Projector::map(Team& team, const float* x, const PackedLinear& linear, bool activated,
-                    float* out) {
+void Projector::map(Team& team, const float* x, size_t stride, const PackedLinear& linear,
+                    bool activated, float* out) {
   input_.reset(linear, runs_);
   for_each_token(team, [&](size_t token, size_t worker) {
     float* row = worker_rows_[worker];
-    std::fill(std::copy_n(x + token * hidden_size_, hidden_size_, row),
-              row + linear.blocks * kBlock, 0);
+    std::fill(std::copy_n(x + token * stride, hidden_size_, row), row + linear.blocks * kBlock, 0);
     input_.write(token, 0, linear.blocks, row);
   });
   project(team, input_, 1, [&](const Piece& piece) {

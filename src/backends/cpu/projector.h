@@ -61,8 +61,10 @@ class Projector {
   void logits(Team& team, const Rows& x, const Norm& norm, const PackedLinear& head,
               std::span<float* const> out);
 
-  // out = linear(x), activated or not, where x has the hidden size. No row is padded.
-  void map(Team& team, const float* x, const PackedLinear& linear, bool activated, float* out);
+  // out = linear(x), activated or not, where x has the hidden size. No row is padded, and those of
+  // x start `stride` apart.
+  void map(Team& team, const float* x, size_t stride, const PackedLinear& linear, bool activated,
+           float* out);
 
   // residual += output(x)
   void add_to(Team& team, const Rows& residual, const BlockOutput& output, const Rows& x);

@@ -40,12 +40,19 @@ struct FeedForward {
   bool beside_attention;  // it reads the residual as it was before attention's output joined
 };
 
+struct PackedCrossAttention {
+  Norm norm;
+  PackedLinear query;
+  BlockOutput output;
+};
+
 struct PackedLayer {
   Norm attention_norm;
   PackedLinear qkv;
   AttentionLayer attention;
   BlockOutput attention_output;
   FeedForward feed_forward;
+  std::optional<PackedCrossAttention> cross_attention;
 };
 
 // A transformer's weights as the kernels read them. Norms are padded to kBlock.

@@ -143,6 +143,11 @@ Card find_card(int device) {
 
 void check_supported(const Transformer& model) {
   const Shape& shape = model.shape;
+  if (model.positions || has_cross_attention(model)) {
+    throw Unsupported(
+        "Tokenmill's CUDA kernels have no learned positions or cross-attention, which Whisper "
+        "needs");
+  }
   if (shape.hidden_size > kMaxNormSize) {
     throw Unsupported(formatted("the hidden size is {}, and the CUDA kernels take at most {}",
                                 shape.hidden_size, kMaxNormSize));

@@ -5,9 +5,11 @@
 #include <memory>
 #include <utility>
 
+#include "backends/ort/cross_tensors.h"
 #include "backends/ort/graph_adapter.h"
 #include "base/error.h"
 #include "base/float_types.h"
+#include "model/clip_encoder.h"
 
 namespace tokenmill::ort {
 namespace {
@@ -108,6 +110,11 @@ void Decoder::run(std::span<const SequenceStep> rows, CacheBlock& cache) {
   GraphAdapter::bind(first.adapters, inputs_);
   for (const std::string& name : roles_.extra_inputs) {
     if (!GraphAdapter::any_gives(first.adapters, name)) bind_extra_input(name, first.extra_inputs);
+  }
+  for (const std::string& name : roles_.memory_inputs) {
+    const Tensor view = static_cast<const CrossTensors&>(memory_of(first)).rows(name, rows.size());
+    shape_ = view.shape();
+    bind_input(name, view.type(), view.bytes());
   }
   cache.bind(end, inputs_, outputs_);
   const size_t first_allocated = outputs_.values.size();

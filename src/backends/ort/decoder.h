@@ -31,8 +31,9 @@ class Decoder {
   // The positions of a run of those rows, with its padding.
   size_t end_of_run(std::span<const SequenceStep> rows) const;
 
-  // One run, with a step for each row of `cache`. They all have the same number of tokens, adapters
-  // and rotary tables. After a failure the cache still holds what came before them.
+  // One run, with a step for each row of `cache`. They all have the same number of tokens,
+  // adapters, memory and rotary tables. After a failure the cache still holds what came before
+  // them.
   void run(std::span<const SequenceStep> rows, CacheBlock& cache);
 
  private:

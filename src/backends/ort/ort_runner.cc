@@ -91,7 +91,7 @@ class OrtRunner final : public Runner, PagePool {
   // generators that drift past each other on several threads do not.
   bool can_join(const SequenceStep& one, const SequenceStep& other) {
     return page_of(one).last_step == page_of(other).last_step &&
-           one.long_rotary == other.long_rotary &&
+           one.long_rotary == other.long_rotary && one.memory == other.memory &&
            std::ranges::equal(one.adapters, other.adapters) &&
            (roles_.takes_ragged_batches || one.first_position == other.first_position);
   }

@@ -5,6 +5,7 @@
 #include <string_view>
 #include <utility>
 
+#include "backends/ort/cross_tensors.h"
 #include "base/error.h"
 #include "model/graph_roles.h"
 
@@ -40,6 +41,7 @@ class RoleFinder {
       roles_.min_capacity = window.window_size;
     }
     for (const auto& [name, port] : signature_.inputs) {
+      if (add_memory(name)) continue;
       if (!add_integers(name, port) && !add_cache(name, port)) roles_.extra_inputs.push_back(name);
     }
     if (roles_.cache.empty()) {
@@ -82,6 +84,20 @@ class RoleFinder {
     return true;
   }
 
+  bool add_memory(const std::string& name) {
+    if (!config_.encoder) return false;
+    const std::string_view role = find_role(config_.decoder.inputs, name).value_or(Role{name}).name;
+    if (role == "past_sequence_length" || role == "cache_indirection") {
+      fail(
+          "{} has the input \"{}\", for a cache that its attention reorders in place, which is not "
+          "supported: export the model with GenAI's model builder",
+          (config_.folder / config_.decoder.filename).string(), name);
+    }
+    if (!encoder_output_for(config_, name)) return false;
+    roles_.memory_inputs.push_back(name);
+    return true;
+  }
+
   bool add_cache(const std::string& name, const Signature::Port& port) {
     const DecoderConfig& decoder = config_.decoder;
     const std::optional<Role> role = find_role(decoder.inputs, name);
@@ -119,8 +135,9 @@ class RoleFinder {
       if (shape[rows + 3] < 0) shape[rows + 3] = decoder.head_size;
       const int64_t positions = std::exchange(shape[rows + 2], 1);
       if (positions > 0) roles_.fixed_positions = positions;
-      tensor.in_place = rows == 0 && (positions > 0 || roles_.min_capacity > 0 ||
-                                      config_.search.past_present_share_buffer);
+      // Whisper's attention takes the length of its past from the tensor.
+      const bool shared = config_.search.past_present_share_buffer && !config_.encoder;
+      tensor.in_place = rows == 0 && (positions > 0 || roles_.min_capacity > 0 || shared);
     }
     const auto unknown = std::ranges::find_if(shape, [](int64_t size) { return size <= 0; });
     if (unknown != shape.end()) {

@@ -44,7 +44,8 @@ struct CacheTensor {
 struct Roles {
   std::vector<IntegerInput> integers;
   std::vector<CacheTensor> cache;
-  std::vector<std::string> extra_inputs;  // the rest, which are the caller's to give
+  std::vector<std::string> memory_inputs;  // which an encoder gives
+  std::vector<std::string> extra_inputs;   // the rest, which are the caller's to give
   std::string logits;
 
   bool last_logits_only = false;

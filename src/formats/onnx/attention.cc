@@ -149,9 +149,12 @@ Attention match_attention(Matcher& matcher, const Value& output) {
 }
 
 void match_cache(Matcher& matcher, const Attention& attention, size_t layer) {
-  Match& node = *attention.node;
+  match_cache(matcher, *attention.node, kPastKey, layer);
+}
+
+void match_cache(Matcher& matcher, Match& node, size_t past_key, size_t layer) {
   const DecoderConfig& config = matcher.config();
-  const auto match = [&](Input past, const char* past_role, Output present, const char* role) {
+  const auto match = [&](size_t past, const char* past_role, Output present, const char* role) {
     matcher.take_input(node.input_as_written(past),
                        name_for_layer(config.inputs.at(past_role), layer), {matcher.precision()});
     const std::string name = name_for_layer(config.outputs.at(role), layer);
@@ -161,8 +164,8 @@ void match_cache(Matcher& matcher, const Attention& attention, size_t layer) {
     }
     matcher.take_output(name, {matcher.precision()});
   };
-  match(kPastKey, "past_key_names", kPresentKey, "present_key_names");
-  match(kPastValue, "past_value_names", kPresentValue, "present_value_names");
+  match(past_key, "past_key_names", kPresentKey, "present_key_names");
+  match(past_key + 1, "past_value_names", kPresentValue, "present_value_names");
 }
 
 SharedInputs::SharedInputs(Matcher& matcher, const Attention& first)

@@ -31,6 +31,8 @@ Attention match_attention(Matcher& matcher, const Value& output);
 
 // The layer's own past and present.
 void match_cache(Matcher& matcher, const Attention& attention, size_t layer);
+// The same for any operator, whose past keys and values are the inputs from `past_key` on.
+void match_cache(Matcher& matcher, Match& node, size_t past_key, size_t layer);
 
 // What the layers' attentions have between them: the mask subgraph and the rotary tables.
 class SharedInputs {

@@ -16,11 +16,11 @@ File open_file(const std::filesystem::path& folder, std::string_view name, const
   return {std::move(path), {mapping, mapping->bytes()}};
 }
 
-File open_decoder(const Config& config) {
-  if (config.decoder.filename.empty()) {
-    fail("{} names no model.decoder.filename", (config.folder / "genai_config.json").string());
+File open_graph(const Config& config, const GraphConfig& graph, std::string_view section) {
+  if (graph.filename.empty()) {
+    fail("{} names no model.{}.filename", (config.folder / "genai_config.json").string(), section);
   }
-  File file = open_file(config.folder, config.decoder.filename, config.model_data);
+  File file = open_file(config.folder, graph.filename, config.model_data);
   if (file.path.extension() == ".ort") {
     throw Unsupported(
         formatted("{}: graphs in ONNX Runtime's own format are not supported", file.name()));

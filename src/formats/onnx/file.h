@@ -41,7 +41,12 @@ using ModelData = decltype(Config::model_data);
 // The model data of that name if there is any, else the file inside `folder`.
 File open_file(const std::filesystem::path& folder, std::string_view name, const ModelData& data);
 
-// The file that holds the decoder's graph. Throws Unsupported if its name says that it is not ONNX.
-File open_decoder(const Config& config);
+// The file that holds a graph, whose key in the config is `section`. Throws Unsupported if its name
+// says that it is not ONNX.
+File open_graph(const Config& config, const GraphConfig& graph, std::string_view section);
+
+inline File open_decoder(const Config& config) {
+  return open_graph(config, config.decoder, "decoder");
+}
 
 }  // namespace tokenmill::onnx

@@ -82,13 +82,16 @@ void Match::refuse_because(std::string_view reason) const {
 }
 
 Matcher::Matcher(const Graph& graph, const DecoderConfig& config)
+    : Matcher(graph, config, name_for_layer(config.inputs.at("past_key_names"), 0)) {}
+
+Matcher::Matcher(const Graph& graph, const DecoderConfig& config, std::string_view typed_input)
     : graph_(graph), config_(config), matches_(graph.nodes.size()) {
   for (const Port& input : graph.inputs) input_types_[input.name] = input.type;
   for (const Port& output : graph.outputs) output_types_[output.name] = output.type;
-  const auto cache = input_types_.find(name_for_layer(config.inputs.at("past_key_names"), 0));
-  if (cache == input_types_.end()) return;
-  if (cache->second == ElementType::kFloat16 || cache->second == ElementType::kBFloat16) {
-    float_types_.insert(float_types_.begin(), cache->second);
+  const auto typed = input_types_.find(typed_input);
+  if (typed == input_types_.end()) return;
+  if (typed->second == ElementType::kFloat16 || typed->second == ElementType::kBFloat16) {
+    float_types_.insert(float_types_.begin(), typed->second);
   }
 }
 
@@ -276,6 +279,16 @@ void Matcher::finish() const {
   };
   expect_taken("input", graph_.inputs, inputs_taken_);
   expect_taken("output", graph_.outputs, outputs_taken_);
+}
+
+void Matcher::refusing_errors(const std::function<void()>& work) const {
+  try {
+    work();
+  } catch (const Unsupported&) {
+    throw;
+  } catch (const Error& error) {
+    refuse(error.what());
+  }
 }
 
 void Matcher::refuse(std::string_view reason) const {

@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <functional>
 #include <initializer_list>
 #include <map>
 #include <optional>
@@ -90,6 +91,8 @@ class Matcher {
  public:
   // Both arguments must outlive the matcher.
   Matcher(const Graph& graph, const DecoderConfig& config);
+  // For a graph with no cache, whose precision is that of this input.
+  Matcher(const Graph& graph, const DecoderConfig& config, std::string_view typed_input);
 
   const DecoderConfig& config() const { return config_; }
 
@@ -128,6 +131,10 @@ class Matcher {
 
   // Refuses the first port, node, input or attribute that has not been accounted for.
   void finish() const;
+
+  // Calls `work`, and refuses on any Error: sizes that we cannot take may be sound, as ONNX
+  // broadcasts.
+  void refusing_errors(const std::function<void()>& work) const;
 
   [[noreturn]] void refuse(std::string_view reason) const;
   // The reason continues a sentence whose subject is the value.

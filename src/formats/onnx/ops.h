@@ -24,6 +24,7 @@ struct Op {
 inline constexpr Op kAdd{kStandard, "Add"};
 inline constexpr Op kCast{kStandard, "Cast"};
 inline constexpr Op kConstant{kStandard, "Constant"};
+inline constexpr Op kConv{kStandard, "Conv"};
 inline constexpr Op kDequantise{kStandard, "DequantizeLinear"};
 inline constexpr Op kDiv{kStandard, "Div"};
 inline constexpr Op kGather{kStandard, "Gather"};
@@ -46,8 +47,10 @@ inline constexpr Op kTranspose{kStandard, "Transpose"};
 inline constexpr Op kUnsqueeze{kStandard, "Unsqueeze"};
 
 inline constexpr Op kAttention{kMicrosoft, "GroupQueryAttention"};
+inline constexpr Op kFusedAttention{kMicrosoft, "Attention"};
 inline constexpr Op kGatherBlocks{kMicrosoft, "GatherBlockQuantized"};
 inline constexpr Op kMatMulBlocks{kMicrosoft, "MatMulNBits"};
+inline constexpr Op kMultiHeadAttention{kMicrosoft, "MultiHeadAttention"};
 inline constexpr Op kOldGelu{kMicrosoft, "Gelu"};
 inline constexpr Op kOldTanhGelu{kMicrosoft, "FastGelu"};
 inline constexpr Op kSkipLayerNorm{kMicrosoft, "SkipLayerNormalization"};

@@ -198,18 +198,17 @@ Transformer match_decoder(Matcher& matcher) {
 }  // namespace onnx
 
 Transformer recognise_decoder(const Config& config) {
+  return recognise_decoder(config, onnx::match_decoder);
+}
+
+Transformer recognise_decoder(const Config& config, Transformer (*match)(onnx::Matcher&)) {
   const onnx::Graph graph = onnx::read_graph(onnx::open_decoder(config), config.model_data);
   onnx::Matcher matcher(graph, config.decoder);
   Transformer model;
-  try {
-    model = onnx::match_decoder(matcher);
+  matcher.refusing_errors([&] {
+    model = match(matcher);
     validate(model);
-  } catch (const Unsupported&) {
-    throw;
-  } catch (const Error& error) {
-    // Sizes that do not fit a Transformer may still be sound, as ONNX broadcasts.
-    matcher.refuse(error.what());
-  }
+  });
   if (!std::cmp_equal(config.vocab_size, model.shape.vocab_size)) {
     fail("the config's vocab_size is {}, but {} has {} tokens", config.vocab_size,
          graph.file.name(), model.shape.vocab_size);

@@ -1,0 +1,73 @@
+#include "model/clip_encoder.h"
+
+#include "base/error.h"
+#include "base/float_types.h"
+
+namespace tokenmill {
+namespace {
+
+std::vector<EncodedPrompt> prompts_for(size_t clips, const NamedTensors& inputs) {
+  std::vector<EncodedPrompt> prompts(clips);
+  const auto found = inputs.find("input_ids");
+  if (found == inputs.end()) fail("the inputs have no input_ids");
+  const Tensor& ids = *found->second;
+  if (ids.shape().size() != 2 || std::cmp_not_equal(ids.shape()[0], clips)) {
+    fail("input_ids has the shape {}, and should have a row for each of the {} clips",
+         describe_shape(ids.shape()), clips);
+  }
+  const auto length = static_cast<size_t>(ids.shape()[1]);
+  for (size_t clip = 0; clip < clips; ++clip) {
+    const std::span row = ids.int32s().subspan(clip * length, length);
+    prompts[clip].tokens.assign(row.begin(), row.end());
+  }
+  return prompts;
+}
+
+}  // namespace
+
+const Tensor& ClipEncoder::find_features(const NamedTensors& inputs) const {
+  auto found = inputs.find("audio_features");
+  if (found == inputs.end()) found = inputs.find(graph_name_);
+  if (found == inputs.end()) {
+    fail("the inputs have no audio_features: Whisper needs audio, so give the processor some");
+  }
+  const Tensor& features = *found->second;
+  const std::vector<int64_t>& shape = features.shape();
+  if (shape.size() != 3 || shape[0] == 0 || std::cmp_not_equal(shape[1], mel_bins_) ||
+      std::cmp_not_equal(shape[2], frames_)) {
+    fail("{} has the shape {}, and the model takes [clips, {}, {}]", found->first,
+         describe_shape(shape), mel_bins_, frames_);
+  }
+  if (features.type() != ElementType::kFloat32 && features.type() != ElementType::kFloat16) {
+    fail("{} is {}, and should be float32 or float16", found->first, name_of(features.type()));
+  }
+  return features;
+}
+
+std::vector<EncodedPrompt> ClipEncoder::encode(const NamedTensors& inputs,
+                                               const std::atomic<bool>& cancelled) const {
+  const Tensor& features = find_features(inputs);
+  const FloatType type =
+      features.type() == ElementType::kFloat16 ? FloatType::kFloat16 : FloatType::kFloat32;
+  std::vector<EncodedPrompt> prompts = prompts_for(features.shape()[0], inputs);
+  std::vector<float> clip(mel_bins_ * frames_);
+  const std::byte* next = features.bytes().data();
+  for (EncodedPrompt& prompt : prompts) {
+    if (cancelled) fail("the session was terminated");
+    widen(type, next, clip.size(), clip.data());
+    next += clip.size() * size_of(type);
+    prompt.memory = encode_clip(clip, cancelled);
+  }
+  return prompts;
+}
+
+const CrossMemory& memory_of(const SequenceStep& step) {
+  if (step.memory == nullptr) {
+    fail(
+        "Whisper's decoder needs audio, and this generator has none: give it a processor's "
+        "tensors with SetInputs");
+  }
+  return *step.memory;
+}
+
+}  // namespace tokenmill
