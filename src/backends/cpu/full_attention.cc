@@ -10,6 +10,10 @@ namespace {
 
 // Whole tiles of the kernel on every instruction set. They share each reading of a head's KV.
 constexpr size_t kTileQueries = 48;
+// With fewer tasks than this for each worker, as in decode, each span becomes a task.
+constexpr size_t kTasksPerWorker = 4;
+
+size_t spans_of(const KvBlock& kv) { return ceil_div(kv.positions(), kAttentionSpan); }
 
 }  // namespace
 
@@ -43,54 +47,113 @@ FullAttention::FullAttention(const Shape& shape, float scale, const Options& opt
       scratch_(options.threads) {
   for (Scratch& scratch : scratch_) {
     scratch.queries.resize(kTileQueries * width_);
-    for (auto& values : scratch.values) values.resize(kTileQueries * width_);
-    for (auto& totals : scratch.totals) totals.resize(kTileQueries);
+    resize(scratch.span, kTileQueries);
+    resize(scratch.merged, kTileQueries);
   }
+}
+
+void FullAttention::resize(Partials& partials, size_t queries) const {
+  if (queries <= partials.totals.size()) return;
+  partials.values.resize(queries * width_);
+  partials.totals.resize(queries);
+}
+
+PartialAttention FullAttention::from(Partials& partials, size_t query) const {
+  return {&partials.values[query * width_], &partials.totals[query]};
 }
 
 void FullAttention::attend(Team& team, std::span<const Run> runs, const Rows& rows) {
-  tiles_.clear();
-  for (const Run& run : runs) {
-    for (size_t done = 0; done < run.count; done += kTileQueries) {
-      tiles_.push_back({run.first_row + done, std::min(kTileQueries, run.count - done), run.kv});
+  tasks_.clear();
+  size_t partials = 0;
+  // Head by head, so that a worker's next task finds the keys of its last one in the cache.
+  for (size_t head = 0; head < shape_.heads; ++head) {
+    for (const Run& run : runs) {
+      for (size_t done = 0; done < run.count; done += kTileQueries) {
+        const size_t count = std::min(kTileQueries, run.count - done);
+        tasks_.push_back({{run.first_row + done, count, run.kv}, head, partials});
+        partials += count * spans_of(*run.kv);
+      }
     }
   }
-  // Head by head, so that a worker's next task finds the keys of its last one in the cache.
-  team.for_each(shape_.heads * tiles_.size(), [&](size_t task, size_t worker) {
-    attend_tile(tiles_[task % tiles_.size()], task / tiles_.size(), rows, scratch_[worker]);
+  // Either way the spans are merged in order, so the bits are the same.
+  if (team.size() == 1 || tasks_.size() >= kTasksPerWorker * team.size()) {
+    return attend_whole(team, rows);
+  }
+  resize(waiting_, partials);
+  attend_split(team, rows);
+}
+
+void FullAttention::attend_whole(Team& team, const Rows& rows) {
+  team.for_each(tasks_.size(), [&](size_t index, size_t worker) {
+    const Task& task = tasks_[index];
+    Scratch& scratch = scratch_[worker];
+    prepare_queries(task, rows, scratch);
+    attend_span(task, 0, scratch, from(scratch.merged));
+    for (size_t span = 1; span < spans_of(*task.tile.kv); ++span) {
+      attend_span(task, span, scratch, from(scratch.span));
+      kernels_.merge(from(scratch.span), from(scratch.merged), task.tile.count, width_);
+    }
+    finish(task, from(scratch.merged), rows);
   });
 }
 
-void FullAttention::attend_tile(const Run& tile, size_t head, const Rows& rows,
-                                Scratch& scratch) const {
-  const KvBlock& kv = *tile.kv;
-  const size_t size = shape_.head_size;
-  const size_t kv_head = head / (shape_.heads / shape_.kv_heads);
-  const float* queries[kTileQueries];
-  for (size_t query = 0; query < tile.count; ++query) {
-    float* scaled = &scratch.queries[query * width_];
-    const float* given = rows[tile.first_row + query] + head * size;
-    for (size_t i = 0; i < size; ++i) scaled[i] = given[i] * scale_;
-    kv.format().change_basis(scaled);
-    queries[query] = scaled;
-  }
-
-  const PartialAttention span = {scratch.values[0].data(), scratch.totals[0].data()};
-  const PartialAttention merged = {scratch.values[1].data(), scratch.totals[1].data()};
-  for (size_t start = 0; start < kv.positions(); start += kAttentionSpan) {
-    Visible visible[kTileQueries];
-    std::fill_n(visible, tile.count, Visible{0, std::min(kAttentionSpan, kv.positions() - start)});
-    const std::byte* pages[2 * kSpanPages];  // of this span, and of the next
-    for (size_t page = 0; page < std::size(pages); ++page) {
-      pages[page] = kv.head(std::min(start + page * kPageSize, kv.positions() - 1), kv_head);
+void FullAttention::attend_split(Team& team, const Rows& rows) {
+  spans_.clear();
+  for (size_t index = 0; index < tasks_.size(); ++index) {
+    for (size_t span = 0; span < spans_of(*tasks_[index].tile.kv); ++span) {
+      spans_.emplace_back(index, span);
     }
-    kernels_.attend({queries, visible, tile.count, pages, pages + kSpanPages, kv.format().type(),
-                     size, 0, start == 0 ? merged : span});
-    if (start > 0) kernels_.merge(span, merged, tile.count, width_);
   }
+  const auto result = [&](const Task& task, size_t span) {
+    return from(waiting_, task.first_partial + span * task.tile.count);
+  };
+  team.for_each(spans_.size(), [&](size_t index, size_t worker) {
+    const auto [task, span] = spans_[index];
+    prepare_queries(tasks_[task], rows, scratch_[worker]);
+    attend_span(tasks_[task], span, scratch_[worker], result(tasks_[task], span));
+  });
+  team.for_each(tasks_.size(), [&](size_t index, size_t) {
+    const Task& task = tasks_[index];
+    for (size_t span = 1; span < spans_of(*task.tile.kv); ++span) {
+      kernels_.merge(result(task, span), result(task, 0), task.tile.count, width_);
+    }
+    finish(task, result(task, 0), rows);
+  });
+}
 
-  for (size_t query = 0; query < tile.count; ++query) {
-    float* result = rows[tile.first_row + query] + head * size;
+void FullAttention::prepare_queries(const Task& task, const Rows& rows, Scratch& scratch) const {
+  const size_t size = shape_.head_size;
+  for (size_t query = 0; query < task.tile.count; ++query) {
+    float* scaled = &scratch.queries[query * width_];
+    const float* given = rows[task.tile.first_row + query] + task.head * size;
+    for (size_t i = 0; i < size; ++i) scaled[i] = given[i] * scale_;
+    task.tile.kv->format().change_basis(scaled);
+  }
+}
+
+void FullAttention::attend_span(const Task& task, size_t span, const Scratch& scratch,
+                                PartialAttention out) const {
+  const KvBlock& kv = *task.tile.kv;
+  const size_t kv_head = task.head / (shape_.heads / shape_.kv_heads);
+  const size_t start = span * kAttentionSpan;
+  const float* queries[kTileQueries];
+  Visible visible[kTileQueries];
+  for (size_t query = 0; query < task.tile.count; ++query) {
+    queries[query] = &scratch.queries[query * width_];
+    visible[query] = {0, std::min(kAttentionSpan, kv.positions() - start)};
+  }
+  const std::byte* pages[2 * kSpanPages];  // of this span, and of the next
+  for (size_t page = 0; page < std::size(pages); ++page) {
+    pages[page] = kv.head(std::min(start + page * kPageSize, kv.positions() - 1), kv_head);
+  }
+  kernels_.attend({queries, visible, task.tile.count, pages, pages + kSpanPages, kv.format().type(),
+                   shape_.head_size, 0, out});
+}
+
+void FullAttention::finish(const Task& task, PartialAttention merged, const Rows& rows) const {
+  const size_t size = shape_.head_size;
+  for (size_t query = 0; query < task.tile.count; ++query) {
+    float* result = rows[task.tile.first_row + query] + task.head * size;
     const float factor = 1 / merged.totals[query].sum;
     for (size_t i = 0; i < size; ++i) result[i] = merged.values[query * width_ + i] * factor;
   }

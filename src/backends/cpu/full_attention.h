@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <span>
+#include <utility>
 #include <vector>
 
 #include "backends/cpu/kv_format.h"
@@ -53,19 +54,41 @@ class FullAttention {
   void attend(Team& team, std::span<const Run> runs, const Rows& rows);
 
  private:
-  struct Scratch {
-    std::vector<float> queries;
-    std::vector<float> values[2];  // of one span, and of those so far
-    std::vector<SoftmaxTotals> totals[2];
+  // The queries of a tile for one head.
+  struct Task {
+    Run tile;
+    size_t head;
+    size_t first_partial;  // where its spans' results wait, when split
   };
 
-  void attend_tile(const Run& tile, size_t head, const Rows& rows, Scratch& scratch) const;
+  // Results for some queries, not yet divided by their totals' sums.
+  struct Partials {
+    std::vector<float> values;
+    std::vector<SoftmaxTotals> totals;
+  };
+
+  struct Scratch {
+    std::vector<float> queries;
+    Partials span;
+    Partials merged;
+  };
+
+  void resize(Partials& partials, size_t queries) const;
+  PartialAttention from(Partials& partials, size_t query = 0) const;
+  void prepare_queries(const Task& task, const Rows& rows, Scratch& scratch) const;
+  void attend_span(const Task& task, size_t span, const Scratch& scratch,
+                   PartialAttention out) const;
+  void finish(const Task& task, PartialAttention merged, const Rows& rows) const;
+  void attend_whole(Team& team, const Rows& rows);
+  void attend_split(Team& team, const Rows& rows);
 
   const Kernels& kernels_;
   Shape shape_;
   size_t width_;  // of a padded head
   float scale_;
-  std::vector<Run> tiles_;
+  std::vector<Task> tasks_;
+  std::vector<std::pair<size_t, size_t>> spans_;  // a task and one of its spans, when split
+  Partials waiting_;
   std::vector<Scratch> scratch_;
 };
 
