@@ -179,7 +179,7 @@ def family_checkpoint(
 
     def make(folder: Path) -> None:
         in_workshop("makers.random_model", folder, architecture, settings, dtype, max_shard_size)
-        _write_tokenizer(folder, text["vocab_size"])
+        write_tokenizer(folder, text["vocab_size"])
         if name == "mistralwindow":
             # The builder writes a window only where layer_types asks for one.
             config = json.loads((folder / "config.json").read_text())
@@ -189,7 +189,7 @@ def family_checkpoint(
     return cached(name, [architecture, settings, dtype, max_shard_size], make)
 
 
-def _write_tokenizer(folder: Path, vocab_size: int) -> None:
+def write_tokenizer(folder: Path, vocab_size: int) -> None:
     for name in TOKENIZER_FILES:
         shutil.copyfile(hub_checkpoint() / name, folder / name)
     tokenizer = json.loads((folder / "tokenizer.json").read_text())

@@ -65,6 +65,43 @@ def _draw_mxfp4_experts(model):
     return packed
 
 
+@torch.no_grad()
+def random_whisper(folder, settings, dtype):
+    """Its blocks outweigh its tied embedding, or else each token would predict itself."""
+    model = transformers.WhisperForConditionalGeneration(transformers.WhisperConfig(**settings))
+    torch.manual_seed(0)
+    for name, parameter in model.named_parameters():
+        if parameter.ndim > 1:
+            gain = 1 if "embed" in name else 2
+            parameter.normal_(0, gain * parameter[0].numel() ** -0.5)
+        else:
+            parameter.normal_(1 if name.endswith("weight") else 0, 0.1)
+    model.to(getattr(torch, dtype)).save_pretrained(folder)
+
+
+@torch.no_grad()
+def whisper_greedily(checkpoint, features, prompt, most):
+    """For each clip, its likeliest tokens to the first EOS, and the logits that chose them."""
+    model = load(checkpoint)
+    results = []
+    for clip in torch.tensor(features):
+        heard = model.get_encoder()(clip[None])
+        tokens, rows, cache = list(prompt), [], None
+        while len(tokens) < most and tokens[-1] != model.config.eos_token_id:
+            new = torch.tensor([tokens[-1:] if cache else tokens])
+            output = model(encoder_outputs=heard, decoder_input_ids=new, past_key_values=cache)
+            cache = output.past_key_values
+            rows.append(output.logits[0, -1])
+            tokens.append(int(rows[-1].argmax()))
+        results.append((tokens, torch.stack(rows).numpy()))
+    return results
+
+
+def whisper_features(sounds, mel_bins=80):
+    extractor = transformers.WhisperFeatureExtractor(mel_bins)
+    return extractor(sounds, sampling_rate=16000, return_tensors="np").input_features
+
+
 def load(checkpoint):
     architecture = json.loads((checkpoint / "config.json").read_text())["architectures"][0]
     # The other implementations of attention leave out Gemma 2's cap.
