@@ -44,6 +44,13 @@ constexpr Row kRows[] = {
     {"Memory for weights", "/memory/weights_bytes", Unit::kBytes},
     {"Memory for scratch", "/memory/scratch_bytes", Unit::kBytes},
     {"Memory per token", "/memory/kv_bytes_per_token", Unit::kBytes},
+    {"Image encoder", "/image_encoder/backend"},
+    {"  Layers", "/image_encoder/layers"},
+    {"  Hidden size", "/image_encoder/hidden_size"},
+    {"  Tile's side", "/image_encoder/tile_pixels"},
+    {"  Tokens per tile", "/image_encoder/tile_tokens"},
+    {"  Weights", "/image_encoder/weights"},
+    {"  Memory", "/image_encoder/weights_bytes", Unit::kBytes},
 };
 
 std::string readable(const Json& value) {

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "backends/cpu/cpu_runner.h"
+#include "backends/cpu/image_encoder.h"
 #include "backends/cpu/speech_encoder.h"
 #include "backends/cuda/kv_cache.h"
 #include "backends/ort/ort_runner.h"
@@ -57,6 +58,17 @@ void describe(const Transformer& model, const Holding& holding, nlohmann::ordere
                       {"kv_bytes_per_token", holding.memory.kv_bytes_per_token}};
 }
 
+void describe(const ImagePlan& plan, nlohmann::ordered_json& report) {
+  const ImageEncoder& encoder = plan.encoder;
+  report["image_encoder"] = {{"backend", "cpu"},
+                             {"layers", encoder.body.layers.size()},
+                             {"hidden_size", encoder.body.shape.hidden_size},
+                             {"tile_pixels", encoder.side * encoder.patch_size},
+                             {"tile_tokens", encoder.tile_tokens()},
+                             {"weights", describe(encoder.body.layers[0].qkv.weight->form())},
+                             {"weights_bytes", cpu::packed_bytes(encoder, plan.options)}};
+}
+
 void describe(const Config&, const CpuPlan& plan, nlohmann::ordered_json& report) {
   const Transformer& model = plan.transformer;
   const cpu::Options& options = plan.options;
@@ -80,10 +92,11 @@ void describe(const Config&, const CpuPlan& plan, nlohmann::ordered_json& report
                          {"frames", speech->frames()}};
     report["memory"]["kv_bytes_per_clip"] = cpu::clip_bytes(*speech, model.shape, options);
   }
+  if (plan.images) describe(*plan.images, report);
 }
 
 void describe(const Config&, const CudaPlan& plan, nlohmann::ordered_json& report) {
-  const auto& [model, options, card] = plan;
+  const auto& [model, options, card, images] = plan;
   Holding holding{{}, {}, "fp16", cuda::memory_needs(model)};
   for (WeightForm form : weight_forms(model)) {
     if (form.quantised() || form.type != FloatType::kBFloat16) form.type = FloatType::kFloat16;
@@ -98,6 +111,7 @@ void describe(const Config&, const CudaPlan& plan, nlohmann::ordered_json& repor
                     {"free_bytes", card.free_bytes}};
   report["cuda_graphs"] = options.max_graph_batch > 0;
   describe(model, holding, report);
+  if (images) describe(*images, report);
 }
 
 void describe(const Config& config, const OrtPlan& plan, nlohmann::ordered_json& report) {
@@ -200,6 +214,10 @@ Model::Model(Config config, ProgressCallback on_progress)
   const auto load_own = [&](auto& own) {
     constexpr size_t kLongSystemPrompt = 4096;
     adapter_targets_ = prepare(own.transformer, config_, settings_, progress);
+    if (own.images) {
+      progress.watch(linears_of(own.images->encoder.body.layers));
+      media_encoder_ = cpu::make_image_encoder(own.images->encoder, own.images->options);
+    }
     std::unique_ptr<Runner> runner = make_runner(own);
     const size_t idle_tokens = settings_.prefix_cache_tokens
                                    ? *settings_.prefix_cache_tokens

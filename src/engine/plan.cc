@@ -10,6 +10,7 @@
 #include "base/error.h"
 #include "base/log.h"
 #include "formats/checkpoint.h"
+#include "formats/image_checkpoint.h"
 #include "formats/onnx/recogniser.h"
 #include "formats/onnx/whisper_recogniser.h"
 #include "formats/whisper_checkpoint.h"
@@ -136,6 +137,16 @@ CudaPlan plan_for_cuda(const Config& config, const Settings& settings) {
   return plan;
 }
 
+template <class OwnPlan>
+OwnPlan with_images(OwnPlan plan, const Config& config, const Settings& settings) {
+  if (auto encoder = read_image_encoder(config, settings.weights)) {
+    plan.images = {std::move(*encoder),
+                   cpu::choose_options(plan.transformer, settings,
+                                       config.decoder.session_options.intra_op_num_threads)};
+  }
+  return plan;
+}
+
 OrtPlan plan_for_ort(const Config& config, const std::string& reason) {
   if (config.format == ModelFormat::kCheckpoint) {
     throw Unsupported(
@@ -161,9 +172,9 @@ Plan make_plan(const Config& config, const Settings& settings) {
   check_options(config);
   try {
     if (chooses_cuda(config.decoder.session_options, settings.backend)) {
-      return plan_for_cuda(config, settings);
+      return with_images(plan_for_cuda(config, settings), config, settings);
     }
-    return plan_for_cpu(config, settings);
+    return with_images(plan_for_cpu(config, settings), config, settings);
   } catch (const Unsupported& reason) {
     if (settings.backend == Backend::kCpu || settings.backend == Backend::kCuda) throw;
     return plan_for_ort(config, reason.what());

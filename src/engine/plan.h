@@ -7,22 +7,31 @@
 #include "backends/cpu/options.h"
 #include "backends/cuda/cuda_runner.h"
 #include "model/config.h"
+#include "model/image_encoder.h"
 #include "model/settings.h"
 #include "model/speech_encoder.h"
 #include "model/transformer.h"
 
 namespace tokenmill {
 
+// It runs on the CPU, wherever the decoder does.
+struct ImagePlan {
+  ImageEncoder encoder;
+  cpu::Options options;
+};
+
 struct CpuPlan {
   Transformer transformer;
   cpu::Options options;
   std::optional<SpeechEncoder> speech = {};
+  std::optional<ImagePlan> images = {};
 };
 
 struct CudaPlan {
   Transformer transformer;
   cuda::Options options;
   cuda::Card card;
+  std::optional<ImagePlan> images = {};
 };
 
 struct OrtPlan {

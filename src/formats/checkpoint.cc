@@ -14,7 +14,7 @@
 namespace tokenmill {
 namespace {
 
-// Where a checkpoint keeps its text model, which a multimodal one has in either of two places.
+// Where a checkpoint keeps its text model, which a multimodal one has in one of several places.
 struct Prefixes {
   std::string body;
   std::string head;
@@ -24,6 +24,7 @@ Prefixes find_prefixes(const Safetensors& tensors) {
   if (tensors.contains("language_model.model.norm.weight")) {
     return {"language_model.model.", "language_model.lm_head"};
   }
+  if (tensors.contains("model.text_model.norm.weight")) return {"model.text_model.", "lm_head"};
   const bool nested = tensors.contains("model.language_model.norm.weight");
   return {nested ? "model.language_model." : "model.", "lm_head"};
 }

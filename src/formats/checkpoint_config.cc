@@ -87,7 +87,9 @@ Config read_checkpoint_config(const std::filesystem::path& file) {
   const auto generation_file = find_file(config.folder, "generation_config.json");
   const JsonValue generation =
       generation_file ? JsonValue::from_file(*generation_file) : JsonValue::from_text("{}", "");
-  config.type = settings.at("model_type").text();
+  // Of a multimodal model whose encoder we lack, the text model alone is opened.
+  const std::string type = settings.root().at("model_type").text();
+  config.type = is_smolvlm(type) ? type : settings.at("model_type").text();
   if (config.type == "whisper") name_whisper_caches(config.decoder);
   read_sizes(config, settings);
   read_token_ids(config, settings, generation);

@@ -9,6 +9,15 @@
 namespace tokenmill {
 namespace {
 
+constexpr Family llama(std::string_view model_type, std::string_view architecture) {
+  return {.model_type = model_type,
+          .architecture = architecture,
+          .keys = R"({"vocab_size": 32000, "hidden_size": 4096, "intermediate_size": 11008,
+              "num_hidden_layers": 32, "num_attention_heads": 32, "max_position_embeddings": 2048,
+              "hidden_act": "silu", "rms_norm_eps": 1e-6, "rope_theta": 1e4,
+              "attention_bias": false, "mlp_bias": false})"};
+}
+
 constexpr Family gemma3(std::string_view model_type, std::string_view architecture) {
   return {.model_type = model_type,
           .architecture = architecture,
@@ -26,12 +35,9 @@ constexpr Family gemma3(std::string_view model_type, std::string_view architectu
 }
 
 constexpr Family kFamilies[] = {
-    {.model_type = "llama",
-     .architecture = "LlamaForCausalLM",
-     .keys = R"({"vocab_size": 32000, "hidden_size": 4096, "intermediate_size": 11008,
-         "num_hidden_layers": 32, "num_attention_heads": 32, "max_position_embeddings": 2048,
-         "hidden_act": "silu", "rms_norm_eps": 1e-6, "rope_theta": 1e4,
-         "attention_bias": false, "mlp_bias": false})"},
+    llama("llama", "LlamaForCausalLM"),
+    llama("idefics3", "Idefics3ForConditionalGeneration"),
+    llama("smolvlm", "SmolVLMForConditionalGeneration"),
     {.model_type = "mistral",
      .architecture = "MistralForCausalLM",
      .keys = R"({"vocab_size": 32000, "hidden_size": 4096, "intermediate_size": 14336,
@@ -182,7 +188,8 @@ bool CheckpointSettings::has_feature_on(std::string_view key) const {
 
 bool is_for_images(std::string_view tensor) {
   return tensor.find("vision_tower.") != tensor.npos ||
-         tensor.find("multi_modal_projector.") != tensor.npos;
+         tensor.find("multi_modal_projector.") != tensor.npos ||
+         tensor.starts_with("model.vision_model.") || tensor.starts_with("model.connector.");
 }
 
 float positive_float(const JsonValue& value) {

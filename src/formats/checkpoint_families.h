@@ -63,6 +63,9 @@ class CheckpointSettings {
   JsonValue defaults_;
 };
 
+// Idefics 3 is the same model under an older name.
+inline bool is_smolvlm(std::string_view type) { return type == "smolvlm" || type == "idefics3"; }
+
 // Whether a tensor belongs to a multimodal model's image encoder, which text never passes through.
 bool is_for_images(std::string_view tensor);
 

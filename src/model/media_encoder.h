@@ -35,6 +35,9 @@ struct EncodedPrompt {
   AdapterPtr adapter = nullptr;  // that the model itself applies from such media on
 };
 
+// A prompt of tokens alone for each row of a processor's `input_ids`.
+std::vector<EncodedPrompt> prompts_in(const NamedTensors& inputs);
+
 // The part of a model that comes before its decoder. Any threads may call it at once.
 class MediaEncoder {
  public:

@@ -97,6 +97,10 @@ Sources sources_in_files(const fs::path& folder) {
     if (file.extension() == ".jinja") add(file.stem().string(), file);
   }
   add("default", folder / "chat_template.jinja");
+  // Where transformers 4 saved a multimodal model's.
+  const fs::path older = folder / "chat_template.json";
+  const Value text = sources.contains("default") ? Value() : read_config(older).templates;
+  if (text.is(Type::kString)) sources["default"] = {text.as_string(), older.string()};
   return sources;
 }
 

@@ -90,8 +90,12 @@ class Selection {
   void add_checkpoint() {
     if (!has(kCheckpointConfig) || !(has(kWeightsIndex) || has(kWeights))) fail_for_no_model();
     // A gated model refuses this small file with a clearer error than its masked hashes give.
-    folder_.open(kCheckpointConfig);
+    const Json config = read(kCheckpointConfig);
     add_expected("generation_config.json");
+    if (config.contains("vision_config") || config.contains("num_mel_bins")) {
+      add_expected("preprocessor_config.json");
+      add_expected("processor_config.json");
+    }
     if (!has(kWeightsIndex)) {
       present_.insert(kWeights);
       return;
@@ -110,6 +114,7 @@ class Selection {
     add_expected("tokenizer.json");
     add_expected(kTokenizerConfig);
     add_if_present("special_tokens_map.json");
+    add_if_present("chat_template.json");
     if (has(kTokenizerConfig) && read(kTokenizerConfig).contains("chat_template")) {
       add_if_present("chat_template.jinja");
     } else {

@@ -33,12 +33,18 @@ class _Folder:
         needed = {"tokenizer.json", "tokenizer_config.json"}
         if "chat_template" not in self._read("tokenizer_config.json"):
             needed.add("chat_template.jinja")
-        needed |= self.files & {"special_tokens_map.json", "chat_template.jinja"}
+        needed |= self.files & {
+            "special_tokens_map.json",
+            "chat_template.jinja",
+            "chat_template.json",
+        }
         if _GENAI_CONFIG in self.files:
             needed.add(_GENAI_CONFIG)
             weights = self._graph_files(self._read(_GENAI_CONFIG).get("model"))
         elif _CHECKPOINT_CONFIG in self.files:
             needed |= {_CHECKPOINT_CONFIG, "generation_config.json"}
+            if self._read(_CHECKPOINT_CONFIG).keys() & {"vision_config", "num_mel_bins"}:
+                needed |= {"preprocessor_config.json", "processor_config.json"}
             weights = self._checkpoint_files()
         else:
             raise RuntimeError(self._why_no_model())
