@@ -32,23 +32,6 @@ FAILS(OgaConfigClearDecoderProviderOptionsHardwareVendorId, OgaConfig*, const ch
 
 FAILS(OgaGeneratorParamsSetGuidance, OgaGeneratorParams*, const char*, const char*, bool)
 
-FAILS(OgaCreateMultiModalProcessor, const OgaModel*, OgaMultiModalProcessor**)
-GIVES_NOTHING(void, OgaDestroyMultiModalProcessor, OgaMultiModalProcessor*)
-FAILS(OgaProcessorProcessImages, const OgaMultiModalProcessor*, const char*, const OgaImages*,
-      OgaNamedTensors**)
-FAILS(OgaProcessorProcessAudios, const OgaMultiModalProcessor*, const char*, const OgaAudios*,
-      OgaNamedTensors**)
-FAILS(OgaProcessorProcessImagesAndAudios, const OgaMultiModalProcessor*, const char*,
-      const OgaImages*, const OgaAudios*, OgaNamedTensors**)
-FAILS(OgaProcessorProcessImagesAndPrompts, const OgaMultiModalProcessor*, const OgaStringArray*,
-      const OgaImages*, OgaNamedTensors**)
-FAILS(OgaProcessorProcessAudiosAndPrompts, const OgaMultiModalProcessor*, const OgaStringArray*,
-      const OgaAudios*, OgaNamedTensors**)
-FAILS(OgaProcessorProcessImagesAndAudiosAndPrompts, const OgaMultiModalProcessor*,
-      const OgaStringArray*, const OgaImages*, const OgaAudios*, OgaNamedTensors**)
-FAILS(OgaProcessorDecode, const OgaMultiModalProcessor*, const int32_t*, size_t, const char**)
-FAILS(OgaCreateTokenizerStreamFromProcessor, const OgaMultiModalProcessor*, OgaTokenizerStream**)
-
 FAILS(OgaCreateStreamingProcessor, OgaModel*, OgaStreamingProcessor**)
 GIVES_NOTHING(void, OgaDestroyStreamingProcessor, OgaStreamingProcessor*)
 FAILS(OgaStreamingProcessorProcess, OgaStreamingProcessor*, const float*, size_t, OgaNamedTensors**)

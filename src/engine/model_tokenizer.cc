@@ -84,9 +84,10 @@ Config load_tokenizer_config(std::string_view folder_or_hub_name) {
   return config;
 }
 
-ModelTokenizer::ModelTokenizer(Config config)
+ModelTokenizer::ModelTokenizer(Config config, std::shared_ptr<const Tokenizer> tokenizer)
     : config_(std::move(config)),
-      tokenizer_(std::make_shared<Tokenizer>(tokenizer_file(config_))),
+      tokenizer_(tokenizer ? std::move(tokenizer)
+                           : std::make_shared<Tokenizer>(tokenizer_file(config_))),
       chat_template_(tokenizer_folder(config_)),
       options_(std::make_shared<Options>()) {}
 

@@ -43,7 +43,8 @@ class ModelTokenizer {
     StreamDecoder decoder_;
   };
 
-  explicit ModelTokenizer(Config config);
+  // Reads the folder's tokenizer, unless it is given.
+  explicit ModelTokenizer(Config config, std::shared_ptr<const Tokenizer> tokenizer = nullptr);
 
   // Applies all of `changes`, or none.
   void update_options(std::span<const Option> changes);

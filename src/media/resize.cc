@@ -6,6 +6,7 @@
 #include <cstring>
 #include <numbers>
 #include <numeric>
+#include <type_traits>
 
 #include "base/arithmetic.h"
 #include "base/os/processor.h"
@@ -37,7 +38,8 @@ double response(Filter filter, double x) {
   return x < 1 ? (1.5 * x - 2.5) * x * x + 1 : (((x - 5) * x + 8) * x - 4) * -0.5;
 }
 
-// How each output along one axis mixes a run of inputs.
+// How each output along one axis mixes a run of inputs. Integer weights are in fixed point.
+template <class Weight>
 class Taps {
  public:
   Taps(size_t inputs, size_t outputs, Filter filter) {
@@ -56,7 +58,11 @@ class Taps {
       }
       const double total = std::accumulate(exact.begin(), exact.end(), 0.0);
       for (const double weight : exact) {
-        weights_.push_back(std::lround(weight / total * (1 << kFractionBits)));
+        if constexpr (std::is_integral_v<Weight>) {
+          weights_.push_back(std::lround(weight / total * (1 << kFractionBits)));
+        } else {
+          weights_.push_back(weight / total);
+        }
       }
       firsts_.push_back(first);
       bounds_.push_back(weights_.size());
@@ -64,14 +70,14 @@ class Taps {
   }
 
   size_t first(size_t output) const { return firsts_[output]; }
-  std::span<const int32_t> weights(size_t output) const {
+  std::span<const Weight> weights(size_t output) const {
     return {weights_.data() + bounds_[output], weights_.data() + bounds_[output + 1]};
   }
 
  private:
   std::vector<size_t> firsts_;
   std::vector<size_t> bounds_{0};
-  std::vector<int32_t> weights_;
+  std::vector<Weight> weights_;
 };
 
 // Both passes come down to this: `out` is a weighted sum of lines that lie `stride` apart.
@@ -118,7 +124,7 @@ void mix_lines(const Mix& mix) {
 
 Image with_height(const Image& image, size_t height, Filter filter, Team& team) {
   Image result = Image::blank(image.width, height);
-  const Taps taps(image.height, height, filter);
+  const Taps<int32_t> taps(image.height, height, filter);
   const size_t stride = image.row_bytes();
   team.for_each(height, [&](size_t y, size_t) {
     mix_lines({image.at(0, taps.first(y)), stride, taps.weights(y), {result.at(0, y), stride}});
@@ -129,7 +135,7 @@ Image with_height(const Image& image, size_t height, Filter filter, Team& team) 
 // Turns a strip of rows on its side, so that its columns are lines to mix.
 Image with_width(const Image& image, size_t width, Filter filter, Team& team) {
   Image result = Image::blank(width, image.height);
-  const Taps taps(image.width, width, filter);
+  const Taps<int32_t> taps(image.width, width, filter);
   std::vector<std::vector<uint8_t>> strips(team.size());
   team.for_each(ceil_div(image.height, kBlock), [&](size_t strip, size_t worker) {
     const size_t top = strip * kBlock;
@@ -195,6 +201,35 @@ Image resize(const Image& image, size_t width, size_t height, Filter filter, siz
     return with_width(with_height(image, height, filter, team), width, filter, team);
   }
   return with_height(with_width(image, width, filter, team), height, filter, team);
+}
+
+std::vector<float> resize_unrounded(const Image& image, size_t width, size_t height,
+                                    Filter filter) {
+  if (filter == Filter::kNearest) {
+    const Image nearest = resize_to_nearest(image, width, height);
+    return {nearest.pixels.begin(), nearest.pixels.end()};
+  }
+  const Taps<float> down(image.height, height, filter);
+  const Taps<float> across(image.width, width, filter);
+  std::vector<float> result(width * height * kChannels);
+  std::vector<float> line(image.row_bytes());
+  for (size_t y = 0; y < height; ++y) {
+    std::ranges::fill(line, 0.0F);
+    const uint8_t* row = image.at(0, down.first(y));
+    for (const float weight : down.weights(y)) {
+      for (size_t i = 0; i < line.size(); ++i) line[i] += row[i] * weight;
+      row += line.size();
+    }
+    for (size_t x = 0; x < width; ++x) {
+      std::array<float, kChannels> sums{};
+      const float* level = &line[across.first(x) * kChannels];
+      for (const float weight : across.weights(x)) {
+        for (float& sum : sums) sum += *level++ * weight;
+      }
+      std::ranges::copy(sums, &result[(y * width + x) * kChannels]);
+    }
+  }
+  return result;
 }
 
 }  // namespace tokenmill

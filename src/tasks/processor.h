@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <map>
 #include <memory>
 #include <span>
 #include <string>
@@ -19,18 +20,13 @@ struct Config;
 class Model;
 class ProcessorFamily;
 class Tokenizer;
+class WhisperProcessor;
 
 // All that a prompt needs to know of an image.
 struct ImageLayout {
   size_t tokens = 0;  // that its features take the place of
   size_t rows = 0;    // of tiles, where a prompt spells those out
   size_t columns = 0;
-};
-
-struct PreparedImage {
-  // As for a prompt that is this image's tag alone, so MediaEncoder::encode takes them.
-  NamedTensors tensors;
-  ImageLayout layout;
 };
 
 struct ExpandedPrompt {
@@ -48,21 +44,32 @@ class Processor {
   explicit Processor(const Model& model);
   ~Processor();
 
-  // A speech model takes a prompt for each sound. Others take one prompt, with a tag for each file.
+  // Whisper takes a prompt for each sound. Others take one prompt, with a tag for each file; an
+  // empty one stands for the images' tags.
   NamedTensors process(std::span<const std::string_view> prompts, std::span<const Image> images,
                        std::span<const AudioFile> sounds) const;
 
-  // The same work in two halves, for a caller that keeps encoded images between prompts. They fail
-  // for a model that takes no images.
-  PreparedImage prepare(const Image& image) const;
+  // The rest is that work in parts, for a caller that keeps encoded images between prompts. Each
+  // fails for a model that takes no images. A layout comes from the image's size alone.
+  ImageLayout layout(const Image& image) const;
   ExpandedPrompt expand(std::string_view prompt, std::span<const ImageLayout> images) const;
+  // The tensors of a prompt that is this image's tag alone.
+  NamedTensors prepare(const Image& image) const;
   // How a prompt refers to its image of that index, from 0.
   std::string image_tag(size_t index) const;
 
   const std::shared_ptr<const Tokenizer>& tokenizer() const { return tokenizer_; }
 
  private:
+  const ProcessorFamily& family() const;
+  NamedTensors in_encoder_types(NamedTensors tensors) const;
+
+  std::string model_type_;
+  size_t threads_;
+  std::map<std::string, ElementType> narrow_types_;  // of tensors that the encoder wants in 16 bits
   std::shared_ptr<const Tokenizer> tokenizer_;
+  // One of these two is set.
+  std::unique_ptr<const WhisperProcessor> whisper_;
   std::unique_ptr<const ProcessorFamily> family_;
 };
 
