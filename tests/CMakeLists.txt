@@ -18,7 +18,7 @@ function(tokenmill_test name)
   add_test(NAME ${name} COMMAND ${name}_test)
 endfunction()
 
-foreach(folder base text model formats backends/common backends/cpu backends/cuda_emulator
+foreach(folder base text media model formats backends/common backends/cpu backends/cuda_emulator
                backends/cuda backends/ort decode engine capi)
   add_subdirectory(${folder})
 endforeach()

@@ -1,5 +1,6 @@
 #include <sndfile.h>
 
+#include <algorithm>
 #include <mutex>
 
 #include "base/error.h"
@@ -36,14 +37,17 @@ class SndfileSound : public Sound {
       fail("the {} file is cut off, damaged or of a rare kind ({})", kind, sf_strerror(nullptr));
     rate = info.samplerate;
     channels = info.channels;
+    frames_left_ = info.frames;
     if (info.frames != SF_COUNT_MAX) frames = info.frames;
     // An Ogg file's length is worked out from the times of its pages.
     frames_are_promised = frames && kind != "Ogg";
   }
 
   size_t read(std::span<float> interleaved) override {
-    const size_t count =
-        sf_readf_float(handle_.get(), interleaved.data(), interleaved.size() / channels);
+    // Asked for more than it has, FLAC's decoder would trip over a tag at the end.
+    const size_t wanted = std::min<uint64_t>(interleaved.size() / channels, frames_left_);
+    const size_t count = sf_readf_float(handle_.get(), interleaved.data(), wanted);
+    frames_left_ -= count;
     if (sf_error(handle_.get()) != SF_ERR_NO_ERROR) {
       fail("the {} file is cut off or damaged ({})", kind, sf_strerror(handle_.get()));
     }
@@ -52,6 +56,7 @@ class SndfileSound : public Sound {
 
  private:
   Cursor file_;
+  uint64_t frames_left_ = 0;
   std::unique_ptr<SNDFILE, int (*)(SNDFILE*)> handle_{nullptr, sf_close};
 };
 

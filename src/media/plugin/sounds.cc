@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <cstdio>
+#include <utility>
 
 #include "base/error.h"
 #include "media/plugin/file_kind.h"
@@ -40,6 +41,8 @@ std::unique_ptr<Sound> open_wav(Cursor file) {
     if (header.starts_with("ds64")) long_size = little_endian(file.peek(offset + 8, 8));
     if (header.starts_with("data")) {
       if ((is_placeholder(size) ? long_size : size) > file.size() - offset) fail_as_cut_off("WAV");
+      // A recorder that was stopped short leaves the header of an empty file.
+      if (size == 0 && little_endian(file.peek(4, 4)) + 8 <= offset) file.saturate(offset - 4);
       return format == kMp3Format ? open_mp3(file.from(offset)) : open_with_sndfile(file, "WAV");
     }
     offset += size + size % 2;
@@ -76,7 +79,13 @@ int64_t Cursor::seek(int64_t offset, int whence) {
 
 size_t Cursor::read(void* bytes, size_t count) {
   count = source_->read(start_ + position_, {static_cast<std::byte*>(bytes), count});
-  position_ += static_cast<int64_t>(count);
+  const int64_t first = std::exchange(position_, position_ + static_cast<int64_t>(count));
+  if (saturated_) {
+    for (int64_t at = std::max(first, *saturated_); at < std::min(position_, *saturated_ + 4);
+         ++at) {
+      static_cast<uint8_t*>(bytes)[at - first] = 0xFF;
+    }
+  }
   return count;
 }
 

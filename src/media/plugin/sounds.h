@@ -26,10 +26,14 @@ class Cursor {
   std::string peek(uint64_t offset, size_t count) const;
   Cursor from(uint64_t offset) const { return Cursor(*source_, start_ + offset); }
 
+  // Has `read` give 0xFF for these four bytes.
+  void saturate(int64_t offset) { saturated_ = offset; }
+
  private:
   ByteSource* source_;
   uint64_t start_;
   int64_t position_ = 0;
+  std::optional<int64_t> saturated_;
 };
 
 // A file's sound as it was recorded. A frame is a sample of each channel.
