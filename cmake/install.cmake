@@ -3,9 +3,11 @@
 install(TARGETS tokenmill EXPORT tokenmill
         LIBRARY DESTINATION lib COMPONENT library
         INCLUDES DESTINATION include)
-if(TARGET tokenmill_cuda_plugin)
-  install(TARGETS tokenmill_cuda_plugin LIBRARY DESTINATION lib COMPONENT library)
-endif()
+foreach(plugin tokenmill_media_plugin tokenmill_cuda_plugin)
+  if(TARGET ${plugin})
+    install(TARGETS ${plugin} LIBRARY DESTINATION lib COMPONENT library)
+  endif()
+endforeach()
 install(FILES LICENSE DESTINATION share/licenses/tokenmill COMPONENT library)
 
 set_property(TARGET tokenmill_cli PROPERTY INSTALL_RPATH $ORIGIN/../lib)

@@ -28,9 +28,13 @@ COMPILED_IN = {
 }
 # Packages whose records in conda's cache lack the text.
 INSTALLED_LICENCES = {
+    "libgomp": "share/licenses/gcc-libs/RUNTIME.LIBRARY.EXCEPTION.gomp_copy",
     "libstdcxx": "share/licenses/libstdc++/RUNTIME.LIBRARY.EXCEPTION",
     "pcre2": "share/doc/pcre2/LICENCE.md",
 }
+# soxr needs OpenMP for its locks. PyTorch turns this name into a link to LLVM's runtime, which
+# aborts the process if it finds another copy of itself there.
+REAL_FILES = {"libgomp.so.1": "libgomp.so.1.0.0"}
 
 
 def run(tool: str, *arguments: str | Path) -> str:
@@ -48,8 +52,12 @@ def conda_packages() -> dict[str, Any]:
     return {record["name"]: record for record in records}
 
 
+def file_of(library: str) -> Path:
+    return ENVIRONMENT / "lib" / REAL_FILES.get(library, library)
+
+
 def package_of(library: str) -> str:
-    path = f"lib/{library}"
+    path = f"lib/{file_of(library).name}"
     return next(name for name, record in conda_packages().items() if path in record["files"])
 
 
@@ -76,43 +84,52 @@ def copy_licences(packages: Iterable[str], prefix: Path) -> None:
 def needed_libraries(binary: Path) -> set[str]:
     """Those of the environment that `binary` loads, directly or not. The C library is not one."""
     names = run("patchelf", "--print-needed", binary).split()
-    direct = {name for name in names if (ENVIRONMENT / "lib" / name).exists()}
-    return direct.union(*(needed_libraries(ENVIRONMENT / "lib" / name) for name in direct))
+    direct = {name for name in names if file_of(name).exists()}
+    return direct.union(*(needed_libraries(file_of(name)) for name in direct))
 
 
 def copy_library(name: str, destination: Path, prefix: Path) -> None:
     # Conda writes the environment's path into libraries, which read settings and plug-ins there.
     # On another machine anyone might own that path, while nobody can make files in /proc.
-    contents = (ENVIRONMENT / "lib" / name).read_bytes()
+    contents = file_of(name).read_bytes()
     for path in bytes(ENVIRONMENT.resolve()), bytes(ENVIRONMENT):
         contents = contents.replace(path, b"/proc".ljust(len(path), b"/"))
     destination.parent.mkdir(exist_ok=True)
     destination.unlink(missing_ok=True)
     destination.write_bytes(contents)
     destination.chmod(0o755)
+    run("strip", "--strip-unneeded", destination)
     set_rpath(destination, "$ORIGIN")
     copy_licences([package_of(name)], prefix)
 
 
-def bundle_library(prefix: Path) -> None:
+def bundle_privately(owner: Path, prefix: Path) -> None:
     """The host may have loaded other versions, so our copies get their own names and symbols."""
-    library = prefix / "lib/libtokenmill.so"
     names = {
-        name: f"libtokenmill-{name.removeprefix('lib').split('.')[0]}.so"
-        for name in needed_libraries(library)
+        name: f"{owner.stem}-{name.removeprefix('lib').split('.')[0].lower()}.so"
+        for name in needed_libraries(owner)
     }
-    set_rpath(library, "$ORIGIN")
-    copies = [library.with_name(private) for private in names.values()]
+    set_rpath(owner, "$ORIGIN")
+    copies = [owner.with_name(private) for private in names.values()]
+    listing = ["-D", "--defined-only", "--format=just-symbols", "--without-symbol-versions"]
+    replacements = [word for pair in names.items() for word in ("--replace-needed", *pair)]
     with tempfile.NamedTemporaryFile("w") as renamed:
         for name, copy in zip(names, copies, strict=True):
             copy_library(name, copy, prefix)
             run("patchelf", "--set-soname", copy.name, copy)
-            for symbol in run("nm", "-D", "--defined-only", "--format=just-symbols", copy).split():
-                print(symbol, f"tokenmill_{symbol}", file=renamed, flush=True)
-        for binary in [library, *copies] if copies else []:
+        symbols = {symbol for copy in copies for symbol in run("nm", *listing, copy).split()}
+        for symbol in sorted(symbols):
+            print(symbol, f"tokenmill_{symbol}", file=renamed, flush=True)
+        for binary in [owner, *copies] if copies else []:
             run("patchelf", "--rename-dynamic-symbols", renamed.name, binary)
-            for name, private in names.items():
-                run("patchelf", "--replace-needed", name, private, binary)
+            run("patchelf", *replacements, binary)
+
+
+def bundle_library(prefix: Path) -> None:
+    bundle_privately(prefix / "lib/libtokenmill.so", prefix)
+    if (plugin := prefix / "lib/libtokenmill-media.so").exists():
+        run("patchelf", "--set-soname", plugin.name, plugin)
+        bundle_privately(plugin, prefix)
     copy_licences(COMPILED_IN["library"], prefix)
     if (plugin := prefix / "lib/libtokenmill-cuda.so").exists():
         # cuBLASLt is the host's, so here LD_LIBRARY_PATH comes first.
