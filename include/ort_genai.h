@@ -109,6 +109,15 @@ struct OgaStringArray : OgaAbstract {
   }
 };
 
+namespace Oga::detail {
+
+template <class Texts>
+std::unique_ptr<OgaStringArray> Strings(const Texts& texts) {
+  return OgaStringArray::Create(texts.data(), texts.size());
+}
+
+}  // namespace Oga::detail
+
 struct OgaSequences : OgaAbstract {
   static std::unique_ptr<OgaSequences> Create() {
     return Oga::detail::Own<OgaSequences>(OgaCreateSequences);
@@ -446,6 +455,92 @@ struct OgaGeneratorParams : OgaAbstract {
 
   static void operator delete(void* handle) {
     OgaDestroyGeneratorParams(static_cast<OgaGeneratorParams*>(handle));
+  }
+};
+
+struct OgaImages : OgaAbstract {
+  static std::unique_ptr<OgaImages> Load(const std::vector<const char*>& paths) {
+    return Oga::detail::Own<OgaImages>(OgaLoadImages, Oga::detail::Strings(paths).get());
+  }
+#if OGA_USE_SPAN
+  static std::unique_ptr<OgaImages> Load(std::span<const char* const> paths) {
+    return Oga::detail::Own<OgaImages>(OgaLoadImages, Oga::detail::Strings(paths).get());
+  }
+#endif
+  static std::unique_ptr<OgaImages> Load(const void** buffers, const size_t* sizes, size_t count) {
+    return Oga::detail::Own<OgaImages>(OgaLoadImagesFromBuffers, buffers, sizes, count);
+  }
+
+  static void operator delete(void* handle) { OgaDestroyImages(static_cast<OgaImages*>(handle)); }
+};
+
+struct OgaAudios : OgaAbstract {
+  static std::unique_ptr<OgaAudios> Load(const std::vector<const char*>& paths) {
+    return Oga::detail::Own<OgaAudios>(OgaLoadAudios, Oga::detail::Strings(paths).get());
+  }
+#if OGA_USE_SPAN
+  static std::unique_ptr<OgaAudios> Load(std::span<const char* const> paths) {
+    return Oga::detail::Own<OgaAudios>(OgaLoadAudios, Oga::detail::Strings(paths).get());
+  }
+#endif
+  static std::unique_ptr<OgaAudios> Load(const void** buffers, const size_t* sizes, size_t count) {
+    return Oga::detail::Own<OgaAudios>(OgaLoadAudiosFromBuffers, buffers, sizes, count);
+  }
+
+  static void operator delete(void* handle) { OgaDestroyAudios(static_cast<OgaAudios*>(handle)); }
+};
+
+struct OgaMultiModalProcessor : OgaAbstract {
+  static std::unique_ptr<OgaMultiModalProcessor> Create(const OgaModel& model) {
+    return Oga::detail::Own<OgaMultiModalProcessor>(OgaCreateMultiModalProcessor, &model);
+  }
+
+  std::unique_ptr<OgaNamedTensors> ProcessImages(const char* prompt,
+                                                 const OgaImages* images = nullptr) const {
+    return Oga::detail::Own<OgaNamedTensors>(OgaProcessorProcessImages, this, prompt, images);
+  }
+  std::unique_ptr<OgaNamedTensors> ProcessImages(const std::vector<const char*>& prompts,
+                                                 const OgaImages* images = nullptr) const {
+    return Oga::detail::Own<OgaNamedTensors>(OgaProcessorProcessImagesAndPrompts, this,
+                                             Oga::detail::Strings(prompts).get(), images);
+  }
+  std::unique_ptr<OgaNamedTensors> ProcessAudios(const char* prompt,
+                                                 const OgaAudios* audios = nullptr) const {
+    return Oga::detail::Own<OgaNamedTensors>(OgaProcessorProcessAudios, this, prompt, audios);
+  }
+  std::unique_ptr<OgaNamedTensors> ProcessAudios(const std::vector<const char*>& prompts,
+                                                 const OgaAudios* audios = nullptr) const {
+    return Oga::detail::Own<OgaNamedTensors>(OgaProcessorProcessAudiosAndPrompts, this,
+                                             Oga::detail::Strings(prompts).get(), audios);
+  }
+  std::unique_ptr<OgaNamedTensors> ProcessImagesAndAudios(const char* prompt,
+                                                          const OgaImages* images = nullptr,
+                                                          const OgaAudios* audios = nullptr) const {
+    return Oga::detail::Own<OgaNamedTensors>(OgaProcessorProcessImagesAndAudios, this, prompt,
+                                             images, audios);
+  }
+  std::unique_ptr<OgaNamedTensors> ProcessImagesAndAudios(const std::vector<const char*>& prompts,
+                                                          const OgaImages* images = nullptr,
+                                                          const OgaAudios* audios = nullptr) const {
+    return Oga::detail::Own<OgaNamedTensors>(OgaProcessorProcessImagesAndAudiosAndPrompts, this,
+                                             Oga::detail::Strings(prompts).get(), images, audios);
+  }
+  // As in GenAI 0.5, where the prompt went to the params.
+  std::unique_ptr<OgaNamedTensors> ProcessAudios(const OgaAudios* audios) const {
+    return ProcessAudios("", audios);
+  }
+
+  OgaString Decode(const int32_t* tokens, size_t count) const {
+    return Oga::detail::Get<const char*>(OgaProcessorDecode, this, tokens, count);
+  }
+#if OGA_USE_SPAN
+  OgaString Decode(std::span<const int32_t> tokens) const {
+    return Decode(tokens.data(), tokens.size());
+  }
+#endif
+
+  static void operator delete(void* handle) {
+    OgaDestroyMultiModalProcessor(static_cast<OgaMultiModalProcessor*>(handle));
   }
 };
 

@@ -409,14 +409,65 @@ OgaSpeculativeStatsGetAcceptanceLengthHistogramSize(const OgaSpeculativeStats* s
 OGA_EXPORT OgaResult* OGA_API_CALL OgaSpeculativeStatsGetAcceptanceLengthCount(
     const OgaSpeculativeStats* stats, size_t length, uint64_t* out);
 
+// ---- Images and audio ----
+
+typedef struct OgaImages OgaImages;
+typedef struct OgaAudios OgaAudios;
+typedef struct OgaMultiModalProcessor OgaMultiModalProcessor;
+
+// JPEG, PNG or WebP, one or more. They are decoded at once, so the buffers may go.
+OGA_EXPORT OgaResult* OGA_API_CALL OgaLoadImage(const char* path, OgaImages** out);
+OGA_EXPORT OgaResult* OGA_API_CALL OgaLoadImages(const OgaStringArray* paths, OgaImages** out);
+OGA_EXPORT OgaResult* OGA_API_CALL OgaLoadImagesFromBuffers(const void** buffers,
+                                                            const size_t* sizes, size_t count,
+                                                            OgaImages** out);
+OGA_EXPORT void OGA_API_CALL OgaDestroyImages(OgaImages* images);
+
+// WAV, FLAC, MP3 or Ogg, one or more. They are copied, and decoded when they are processed.
+OGA_EXPORT OgaResult* OGA_API_CALL OgaLoadAudio(const char* path, OgaAudios** out);
+OGA_EXPORT OgaResult* OGA_API_CALL OgaLoadAudios(const OgaStringArray* paths, OgaAudios** out);
+OGA_EXPORT OgaResult* OGA_API_CALL OgaLoadAudiosFromBuffers(const void** buffers,
+                                                            const size_t* sizes, size_t count,
+                                                            OgaAudios** out);
+OGA_EXPORT void OGA_API_CALL OgaDestroyAudios(OgaAudios* audios);
+
+// Fails for a model that takes only text. Threads may share a processor, images and audios.
+OGA_EXPORT OgaResult* OGA_API_CALL OgaCreateMultiModalProcessor(const OgaModel* model,
+                                                                OgaMultiModalProcessor** out);
+OGA_EXPORT void OGA_API_CALL OgaDestroyMultiModalProcessor(OgaMultiModalProcessor* processor);
+// The tensors for OgaGenerator_SetInputs. The prompt has the model's tag for each file. Images and
+// audios may be null.
+OGA_EXPORT OgaResult* OGA_API_CALL
+OgaProcessorProcessImages(const OgaMultiModalProcessor* processor, const char* prompt,
+                          const OgaImages* images, OgaNamedTensors** out);
+OGA_EXPORT OgaResult* OGA_API_CALL
+OgaProcessorProcessAudios(const OgaMultiModalProcessor* processor, const char* prompt,
+                          const OgaAudios* audios, OgaNamedTensors** out);
+OGA_EXPORT OgaResult* OGA_API_CALL OgaProcessorProcessImagesAndAudios(
+    const OgaMultiModalProcessor* processor, const char* prompt, const OgaImages* images,
+    const OgaAudios* audios, OgaNamedTensors** out);
+// The same for a batch of prompts.
+OGA_EXPORT OgaResult* OGA_API_CALL OgaProcessorProcessImagesAndPrompts(
+    const OgaMultiModalProcessor* processor, const OgaStringArray* prompts, const OgaImages* images,
+    OgaNamedTensors** out);
+OGA_EXPORT OgaResult* OGA_API_CALL OgaProcessorProcessAudiosAndPrompts(
+    const OgaMultiModalProcessor* processor, const OgaStringArray* prompts, const OgaAudios* audios,
+    OgaNamedTensors** out);
+OGA_EXPORT OgaResult* OGA_API_CALL OgaProcessorProcessImagesAndAudiosAndPrompts(
+    const OgaMultiModalProcessor* processor, const OgaStringArray* prompts, const OgaImages* images,
+    const OgaAudios* audios, OgaNamedTensors** out);
+// The text is for OgaDestroyString to free.
+OGA_EXPORT OgaResult* OGA_API_CALL OgaProcessorDecode(const OgaMultiModalProcessor* processor,
+                                                      const int32_t* tokens, size_t count,
+                                                      const char** out);
+OGA_EXPORT OgaResult* OGA_API_CALL OgaCreateTokenizerStreamFromProcessor(
+    const OgaMultiModalProcessor* processor, OgaTokenizerStream** out);
+
 // ==== Not supported yet ====
 //
 // Everything from here on is exported so that programs built against GenAI load. Each returns the
 // error "<function> is not supported yet", or 0, false or null where it has no result.
 
-typedef struct OgaImages OgaImages;
-typedef struct OgaAudios OgaAudios;
-typedef struct OgaMultiModalProcessor OgaMultiModalProcessor;
 typedef struct OgaStreamingProcessor OgaStreamingProcessor;
 typedef struct OgaMtpGenerator OgaMtpGenerator;
 typedef struct OgaEngine OgaEngine;
@@ -485,47 +536,9 @@ OGA_EXPORT OgaResult* OGA_API_CALL OgaGeneratorParamsSetGuidance(OgaGeneratorPar
                                                                  const char* type, const char* data,
                                                                  bool fast_forward);
 
-// Images and audio.
+// Whisper's input in GenAI 0.5.
 OGA_EXPORT OgaResult* OGA_API_CALL
 OgaGeneratorParamsSetWhisperInputFeatures(OgaGeneratorParams* params, OgaTensor* features);
-OGA_EXPORT OgaResult* OGA_API_CALL OgaLoadImage(const char* path, OgaImages** out);
-OGA_EXPORT OgaResult* OGA_API_CALL OgaLoadImages(const OgaStringArray* paths, OgaImages** out);
-OGA_EXPORT OgaResult* OGA_API_CALL OgaLoadImagesFromBuffers(const void** buffers,
-                                                            const size_t* sizes, size_t count,
-                                                            OgaImages** out);
-OGA_EXPORT void OGA_API_CALL OgaDestroyImages(OgaImages* images);
-OGA_EXPORT OgaResult* OGA_API_CALL OgaLoadAudio(const char* path, OgaAudios** out);
-OGA_EXPORT OgaResult* OGA_API_CALL OgaLoadAudios(const OgaStringArray* paths, OgaAudios** out);
-OGA_EXPORT OgaResult* OGA_API_CALL OgaLoadAudiosFromBuffers(const void** buffers,
-                                                            const size_t* sizes, size_t count,
-                                                            OgaAudios** out);
-OGA_EXPORT void OGA_API_CALL OgaDestroyAudios(OgaAudios* audios);
-OGA_EXPORT OgaResult* OGA_API_CALL OgaCreateMultiModalProcessor(const OgaModel* model,
-                                                                OgaMultiModalProcessor** out);
-OGA_EXPORT void OGA_API_CALL OgaDestroyMultiModalProcessor(OgaMultiModalProcessor* processor);
-OGA_EXPORT OgaResult* OGA_API_CALL
-OgaProcessorProcessImages(const OgaMultiModalProcessor* processor, const char* prompt,
-                          const OgaImages* images, OgaNamedTensors** out);
-OGA_EXPORT OgaResult* OGA_API_CALL
-OgaProcessorProcessAudios(const OgaMultiModalProcessor* processor, const char* prompt,
-                          const OgaAudios* audios, OgaNamedTensors** out);
-OGA_EXPORT OgaResult* OGA_API_CALL OgaProcessorProcessImagesAndAudios(
-    const OgaMultiModalProcessor* processor, const char* prompt, const OgaImages* images,
-    const OgaAudios* audios, OgaNamedTensors** out);
-OGA_EXPORT OgaResult* OGA_API_CALL OgaProcessorProcessImagesAndPrompts(
-    const OgaMultiModalProcessor* processor, const OgaStringArray* prompts, const OgaImages* images,
-    OgaNamedTensors** out);
-OGA_EXPORT OgaResult* OGA_API_CALL OgaProcessorProcessAudiosAndPrompts(
-    const OgaMultiModalProcessor* processor, const OgaStringArray* prompts, const OgaAudios* audios,
-    OgaNamedTensors** out);
-OGA_EXPORT OgaResult* OGA_API_CALL OgaProcessorProcessImagesAndAudiosAndPrompts(
-    const OgaMultiModalProcessor* processor, const OgaStringArray* prompts, const OgaImages* images,
-    const OgaAudios* audios, OgaNamedTensors** out);
-OGA_EXPORT OgaResult* OGA_API_CALL OgaProcessorDecode(const OgaMultiModalProcessor* processor,
-                                                      const int32_t* tokens, size_t count,
-                                                      const char** out);
-OGA_EXPORT OgaResult* OGA_API_CALL OgaCreateTokenizerStreamFromProcessor(
-    const OgaMultiModalProcessor* processor, OgaTokenizerStream** out);
 
 // Speech that arrives in pieces.
 OGA_EXPORT OgaResult* OGA_API_CALL OgaCreateStreamingProcessor(OgaModel* model,

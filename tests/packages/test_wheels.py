@@ -19,7 +19,7 @@ import sys
 import onnxruntime_genai as og
 from onnxruntime_genai.onnxruntime_genai import Model
 
-def describe(images: og.Images | None) -> og.NamedTensors: ...
+def describe(engine: og.Engine | None) -> og.NamedTensors: ...
 
 model = Model(sys.argv[1])
 tokenizer = og.Tokenizer(model)

@@ -11,8 +11,8 @@ from support.python_probes import PROBES, members, outcomes
 
 # What needs a part of the C ABI that fails as "not supported yet".
 NOT_YET = re.compile(
-    r"^(Audios|Images|MultiModal|Streaming|Mtp|Engine|Request|Turn|FinishReason)"
-    r"|guidance|hardware|package_ep|processor|provider_library"
+    r"^(Streaming|Mtp|Engine|Request|Turn|FinishReason)"
+    r"|guidance|hardware|package_ep|streaming_processor|provider_library"
 )
 
 

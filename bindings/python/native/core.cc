@@ -43,6 +43,12 @@ Tensor tensor_like(const Array& array, const void* data) {
   return {OgaTensor::Create(const_cast<void*>(data), array.shape_ptr(), array.ndim(), type)};
 }
 
+std::vector<std::string> texts_of(const OgaStringArray& array) {
+  std::vector<std::string> texts(array.Count());
+  for (size_t index = 0; index < texts.size(); ++index) texts[index] = array.Get(index);
+  return texts;
+}
+
 void bind_tensors(nb::module_& module) {
   nb::class_<Tensor>(module, "Tensor")
       .def_static("copy_of",
@@ -67,6 +73,9 @@ void bind_tensors(nb::module_& module) {
 
   nb::class_<NamedTensors>(module, "NamedTensors")
       .def("__init__", [](NamedTensors* t) { new (t) NamedTensors{OgaNamedTensors::Create()}; })
+      .def("names", [](NamedTensors& self) { return texts_of(*self.handle->GetNames()); })
+      .def("get",
+           [](NamedTensors& self, const char* name) { return Tensor{self.handle->Get(name)}; })
       .def("set", [](NamedTensors& self, const char* name, Tensor& tensor) {
         self.handle->Set(name, *tensor.handle);
       });
@@ -118,12 +127,6 @@ void bind_model(nb::module_& module) {
       });
 }
 
-std::vector<const char*> pointers_to(const std::vector<std::string>& strings) {
-  std::vector<const char*> pointers(strings.size());
-  std::ranges::transform(strings, pointers.begin(), &std::string::c_str);
-  return pointers;
-}
-
 void bind_tokenizer(nb::module_& module) {
   nb::class_<Tokenizer>(module, "Tokenizer")
       .def("__init__", create_from<Tokenizer, Model>)
@@ -162,10 +165,7 @@ void bind_tokenizer(nb::module_& module) {
            })
       .def("decode_batch",
            [](Tokenizer& self, Tensor& tokens) {
-             const auto decoded = self.handle->DecodeBatch(*tokens.handle);
-             std::vector<std::string> texts(decoded->Count());
-             for (size_t row = 0; row < texts.size(); ++row) texts[row] = decoded->Get(row);
-             return texts;
+             return texts_of(*self.handle->DecodeBatch(*tokens.handle));
            })
       .def("apply_chat_template", [](Tokenizer& self, const char* text, const char* messages,
                                      const char* tools, bool add_prompt) {
@@ -176,6 +176,7 @@ void bind_tokenizer(nb::module_& module) {
 
   nb::class_<Stream>(module, "TokenizerStream")
       .def("__init__", create_from<Stream, Tokenizer>)
+      .def("__init__", create_from<Stream, Processor>)
       .def("decode", [](Stream& self, int32_t token) {
         return self.run_with_gil([&](auto& stream) { return std::string(stream.Decode(token)); });
       });
@@ -241,6 +242,7 @@ NB_MODULE(_core, module) {
   bind_tensors(module);
   bind_model(module);
   bind_tokenizer(module);
+  bind_media(module);
   bind_generator(module);
   bind_chat(module);
 }

@@ -32,16 +32,12 @@ Tensor compute_tensor(Generator& generator, const auto& get) {
   return tensor;
 }
 
-// The members that the params of GenAI 0.5 share with today's generator.
+// The member that the params of GenAI 0.5 share with today's generator.
 template <class Holder>
 nb::class_<Holder> class_with_inputs(nb::module_& module, const char* class_name) {
   return nb::class_<Holder>(module, class_name)
-      .def("set_model_input",
-           [](Holder& self, const char* name, Tensor& tensor) {
-             self.run([&](auto& handle) { handle.SetModelInput(name, *tensor.handle); });
-           })
-      .def("set_inputs", [](Holder& self, NamedTensors& tensors) {
-        self.run([&](auto& handle) { handle.SetInputs(*tensors.handle); });
+      .def("set_model_input", [](Holder& self, const char* name, Tensor& tensor) {
+        self.run([&](auto& handle) { handle.SetModelInput(name, *tensor.handle); });
       });
 }
 
@@ -100,6 +96,10 @@ class CancelOnCtrlC {
 void bind_generator(nb::module_& module) {
   class_with_inputs<Params>(module, "GeneratorParams")
       .def("__init__", create_from<Params, Model>)
+      .def("set_inputs",
+           [](Params& self, NamedTensors& tensors) {
+             self.run([&](auto& params) { params.SetInputs(*tensors.handle); });
+           })
       .def("set_number", method<Params>(&OgaGeneratorParams::SetSearchOption))
       .def("set_bool", method<Params>(&OgaGeneratorParams::SetSearchOptionBool))
       .def("get_number", method<Params>(&OgaGeneratorParams::GetSearchNumber))
@@ -137,6 +137,10 @@ void bind_generator(nb::module_& module) {
       .def("append_tokens_interruptibly",
            [](Generator& self, const Tokens& tokens) {
              interruptibly(self, [&](auto& g) { g.AppendTokens(tokens.data(), tokens.size()); });
+           })
+      .def("set_inputs",
+           [](Generator& self, NamedTensors& tensors) {
+             interruptibly(self, [&](auto& g) { g.SetInputs(*tensors.handle); });
            })
       .def("get_logits",
            [](Generator& g) { return Tensor{g.run(std::mem_fn(&OgaGenerator::GetLogits))}; })

@@ -9,6 +9,8 @@
 #include <nanobind/stl/vector.h>
 #include <tokenmill.h>
 
+#include <algorithm>
+
 #include "threads.h"
 
 namespace tokenmill::python {
@@ -37,6 +39,9 @@ using Tokenizer = Shared<OgaTokenizer>;
 using Tensor = Shared<OgaTensor>;
 using Stats = Shared<OgaSpeculativeStats>;
 using NamedTensors = Shared<OgaNamedTensors>;
+using Images = Shared<OgaImages>;
+using Audios = Shared<OgaAudios>;
+using Processor = Shared<OgaMultiModalProcessor>;
 
 using Array = nb::ndarray<nb::ro, nb::c_contig, nb::device::cpu>;
 using Tokens = nb::ndarray<const int32_t, nb::c_contig, nb::device::cpu>;
@@ -67,6 +72,13 @@ inline nb::bytearray copy_of(std::span<const int32_t> tokens) {
   return nb::bytearray(tokens.data(), tokens.size_bytes());
 }
 
+inline std::vector<const char*> pointers_to(const std::vector<std::string>& strings) {
+  std::vector<const char*> pointers(strings.size());
+  std::ranges::transform(strings, pointers.begin(), &std::string::c_str);
+  return pointers;
+}
+
+void bind_media(nb::module_& module);
 void bind_generator(nb::module_& module);
 void bind_chat(nb::module_& module);
 

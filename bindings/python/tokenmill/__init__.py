@@ -13,6 +13,7 @@ except ImportError as error:
 from tokenmill import _core, _onnxruntime
 from tokenmill._chat import Chat, ChatOptions, Piece, Reply, StopReason, ToolCall, Usage
 from tokenmill._generator import Generator, GeneratorParams
+from tokenmill._media import Audios, Images, MultiModalProcessor
 from tokenmill._model import Adapters, Config, Model
 from tokenmill._process import (
     OrtException,
@@ -36,12 +37,15 @@ __version__ = _core.version()
 
 __all__ = [
     "Adapters",
+    "Audios",
     "Chat",
     "ChatOptions",
     "Config",
     "Generator",
     "GeneratorParams",
+    "Images",
     "Model",
+    "MultiModalProcessor",
     "NamedTensors",
     "OrtException",
     "Piece",

@@ -242,7 +242,7 @@ class Generator:
         self._borrowed[name] = tensor
 
     def set_inputs(self, tensors: NamedTensors, /) -> None:
-        """For a processor's tensors, so it fails on a model that takes only text."""
+        """Adds a processor's prompt, with its images and audio, and runs the model."""
         self._handle.set_inputs(expect(tensors, NamedTensors)._to_handle())
 
     def set_active_adapter(self, adapters: Adapters, name: str, /) -> None:

@@ -10,6 +10,7 @@ from tokenmill import _core, _hub, _progress
 
 if TYPE_CHECKING:
     from tokenmill._generator import GeneratorParams
+    from tokenmill._media import MultiModalProcessor
 
 StrPath: TypeAlias = str | os.PathLike[str]
 T = TypeVar("T")
@@ -92,6 +93,12 @@ class Model:
     @property
     def device_type(self) -> str:
         return self._handle.device_type()
+
+    def create_multimodal_processor(self) -> "MultiModalProcessor":
+        """Fails for a model that takes only text."""
+        from tokenmill._media import MultiModalProcessor
+
+        return MultiModalProcessor(self)
 
     def generate(self, params: "GeneratorParams", /) -> list[list[int]]:
         """As in GenAI 0.5: continues `params.input_ids` to the end, and returns them too."""

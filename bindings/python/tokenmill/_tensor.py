@@ -120,6 +120,12 @@ class NamedTensors:
     def keys(self) -> list[str]:
         return list(self._tensors)
 
+    @classmethod
+    def _from_handle(cls, handle: _core.NamedTensors) -> Self:
+        tensors = cls()
+        tensors._tensors = {name: Tensor._around(handle.get(name)) for name in handle.names()}
+        return tensors
+
     def _to_handle(self) -> _core.NamedTensors:
         handle = _core.NamedTensors()
         for name, tensor in self._tensors.items():

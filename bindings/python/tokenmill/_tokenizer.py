@@ -2,7 +2,7 @@
 
 import operator
 from collections.abc import Sequence
-from typing import SupportsIndex
+from typing import Self, SupportsIndex
 
 from numpy.typing import ArrayLike
 
@@ -108,6 +108,12 @@ class TokenizerStream:
 
     def __init__(self, tokenizer: Tokenizer, /) -> None:
         self._handle = _core.TokenizerStream(expect(tokenizer, Tokenizer)._handle)
+
+    @classmethod
+    def _around(cls, handle: _core.TokenizerStream) -> Self:
+        stream = cls.__new__(cls)
+        stream._handle = handle
+        return stream
 
     def decode(self, token: SupportsIndex, /) -> str:
         """The new text, which is empty while a character is incomplete."""

@@ -11,8 +11,9 @@ static class ModelCases
         var theirs = typeof(Model).Assembly.ExportedTypes.Where(type => type.Namespace == typeof(Model).Namespace);
         Equal(
             string.Join(' ', theirs.Select(type => type.Name).Order(StringComparer.Ordinal)),
-            "Adapters Config ElementType Generator GeneratorParams Model NamedTensors OgaHandle " +
-            "OnnxRuntimeGenAIException Result Sequences SpeculativeStats Tensor Tokenizer TokenizerStream Utils");
+            "Adapters Audios Config ElementType Generator GeneratorParams Images Model MultiModalProcessor " +
+            "NamedTensors OgaHandle OnnxRuntimeGenAIException Result Sequences SpeculativeStats Tensor Tokenizer " +
+            "TokenizerStream Utils");
     }
 
     public static void AModelNamesItsTypeAndDevice() =>

@@ -5,7 +5,12 @@ public class NamedTensors : NativeObject
 {
     /// <summary>Makes an empty set.</summary>
     public NamedTensors()
-        : base(NativeHandle.Own(OgaCreateNamedTensors(out IntPtr made), made, OgaDestroyNamedTensors))
+        : this(OgaCreateNamedTensors(out IntPtr made), made)
+    {
+    }
+
+    internal NamedTensors(IntPtr result, IntPtr made)
+        : base(NativeHandle.Own(result, made, OgaDestroyNamedTensors))
     {
     }
 

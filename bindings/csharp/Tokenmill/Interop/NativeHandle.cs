@@ -15,6 +15,9 @@ internal sealed class NativeHandle : SafeHandle
         SetHandle(pointer);
     }
 
+    /// <summary>For an argument that may be null.</summary>
+    public static NativeHandle Null { get; } = new(IntPtr.Zero, static _ => { });
+
     public override bool IsInvalid => handle == IntPtr.Zero;
 
     /// <summary>Takes the object that a call has made, or throws that call's error.</summary>

@@ -18,7 +18,6 @@ class _NotSupportedYet(type):
 globals().update(
     (name, _NotSupportedYet(name, (), {}))
     for name in (
-        "Audios",
         "Engine",
         "EngineCapabilities",
         "EngineErrorCode",
@@ -26,9 +25,7 @@ globals().update(
         "EngineEventBuffer",
         "EngineEventFlags",
         "FinishReason",
-        "Images",
         "MtpGenerator",
-        "MultiModalProcessor",
         "Request",
         "RequestOptions",
         "StreamingProcessor",
