@@ -98,7 +98,7 @@ class Pass {
     };
     const auto turned = [&](const Vector& values) {
       if (!layer.rotary) return values;
-      const auto& [tables, long_tables] = model_.rotaries[*layer.rotary];
+      const auto& [tables, long_tables, axes] = model_.rotaries[*layer.rotary];
       return rotate(long_rotary_ ? long_tables.value_or(tables) : tables, position, values);
     };
     for (size_t kv = 0; kv < shape.kv_heads; ++kv) {
