@@ -188,10 +188,11 @@ void Attention::store(Team& team, const AttentionLayer& layer, const Rows& qkv) 
       }
       const std::span angles = angles_of(row);
       for (size_t query = 0; query < group_; ++query) {
-        prepare_head(queries + query * size, layer.query_norm, angles, scratch_[worker]);
-        kv_.format().change_basis(queries + query * size);
+        float* values = queries + query * size;
+        prepare_head(values, layer.query_norm, angles, scratch_[worker]);
+        for (size_t i = 0; i < size; ++i) values[i] *= scale_;
+        kv_.format().prepare_query(values);
       }
-      for (size_t i = 0; i < group_ * size; ++i) queries[i] *= scale_;
       prepare_head(key, layer.key_norm, angles, scratch_[worker]);
       kv_.format().write(head, (run.first_position + token) % kPageSize, key, value);
     }

@@ -127,7 +127,7 @@ void FullAttention::prepare_queries(const Task& task, const Rows& rows, Scratch&
     float* scaled = &scratch.queries[query * width_];
     const float* given = rows[task.tile.first_row + query] + task.head * size;
     for (size_t i = 0; i < size; ++i) scaled[i] = given[i] * scale_;
-    task.tile.kv->format().change_basis(scaled);
+    task.tile.kv->format().prepare_query(scaled);
   }
 }
 

@@ -55,8 +55,9 @@ struct PartialAttention {
 
 // The queries that share one KV head, against one span of its positions.
 struct AttentionSpan {
-  const float* const* queries;  // rotated, and scaled so that scores are powers of 2
-  const Visible* visible;       // for each query; neither bound falls from one to the next
+  // Rotated, scaled so that scores are powers of 2, and passed through KvFormat::prepare_query.
+  const float* const* queries;
+  const Visible* visible;  // for each query; neither bound falls from one to the next
   size_t query_count;
   const std::byte* const* pages;       // where this head's keys start, in each page that is seen
   const std::byte* const* next_pages;  // kSpanPages to fetch meanwhile
@@ -72,6 +73,7 @@ struct Kernels {
   const char* name;
   size_t panel_outputs;
   size_t tile_tokens;
+  bool multiplies_pairs;  // of int16, and so attends faster to KV in int16 than in fp16
 
   void (*multiply_int8)(const Product<ActivationBlock>& product);
   void (*multiply_floats)(const Product<float>& product);
@@ -91,6 +93,9 @@ struct Kernels {
   void (*scale_and_cap)(float* values, size_t blocks, float scale, float cap);
   // Converts `blocks` blocks, clamping to fp16's finite range.
   void (*to_float16)(const float* values, size_t blocks, Float16* out);
+  // Scales a vector to `length` and rounds it, in whole blocks. Returns what a code stands for,
+  // which is always finite.
+  float (*to_int16)(const float* values, size_t size, float length, int16_t* out);
 };
 
 // The best that this processor runs, or those that TOKENMILL_ISA names.

@@ -3,12 +3,15 @@
 #include <algorithm>
 #include <bit>
 #include <cmath>
+#include <cstring>
 #include <span>
 
 #include "base/arithmetic.h"
 
 namespace tokenmill::cpu {
 namespace {
+
+bool is_scaled(KvType type) { return type == KvType::kInt8 || type == KvType::kInt16; }
 
 // Where a head's values lie in a page, in elements.
 struct HeadLayout {
@@ -17,9 +20,19 @@ struct HeadLayout {
   size_t value(size_t slot) const { return size * kPageSize + slot * round_up(size, kBlock); }
   size_t end() const { return value(kPageSize); }
 
+  // In int16, where value i of a position's key and of its value lie.
+  static size_t paired_key(size_t slot, size_t i) { return (i / 2 * kPageSize + slot) * 2 + i % 2; }
+  size_t paired_value(size_t slot, size_t i) const {
+    return value(slot / 2 * 2) + 2 * i + slot % 2;
+  }
+
+  // In bytes: where any scales start, and where they end.
+  size_t scales(KvType type) const {
+    if (type == KvType::kFloat32) return end() * sizeof(float);
+    return end() * (type == KvType::kInt8 ? 1 : 2);
+  }
   size_t bytes(KvType type) const {
-    if (type == KvType::kInt8) return end() + sizeof(KvScales);
-    return end() * (type == KvType::kFloat16 ? sizeof(Float16) : sizeof(float));
+    return scales(type) + (is_scaled(type) ? sizeof(KvScales) : 0);
   }
 };
 
@@ -66,6 +79,7 @@ void transform(float* values, size_t count, size_t order) {
 float element(KvType type, const std::byte* head, size_t index) {
   if (type == KvType::kFloat32) return reinterpret_cast<const float*>(head)[index];
   if (type == KvType::kFloat16) return reinterpret_cast<const Float16*>(head)[index].to_float();
+  if (type == KvType::kInt16) return reinterpret_cast<const int16_t*>(head)[index];
   return reinterpret_cast<const int8_t*>(head)[index];
 }
 
@@ -78,13 +92,21 @@ KvFormat::KvFormat(const Kernels& kernels, KvType type, size_t head_size)
       head_bytes_(HeadLayout{head_size}.bytes(type)) {}
 
 // A few of a key's values are far larger than the rest, and would leave those only a few of int8's
-// steps. A Hadamard transform spreads them over the head, and is its own inverse.
+// steps. A Hadamard transform spreads them over the head, keeps dot products, and is its
+// own inverse.
 void KvFormat::change_basis(float* head) const {
-  if (type_ != KvType::kInt8) return;
   const size_t order = std::min(size_t{1} << std::countr_zero(head_size_), kMaxOrder);
   transform<1>(head, head_size_, order);
   const float factor = 1 / std::sqrt(static_cast<float>(order));
   for (float& value : std::span(head, head_size_)) value *= factor;
+}
+
+void KvFormat::prepare_query(float* query) const {
+  if (type_ == KvType::kInt8) change_basis(query);
+  if (type_ != KvType::kInt16) return;
+  int16_t codes[kMaxInt16Head];
+  query[head_size_ / 2] = kernels_->to_int16(query, head_size_, kKeyLength, codes);
+  std::memcpy(query, codes, head_size_ * sizeof(int16_t));
 }
 
 void KvFormat::write(std::byte* head, size_t slot, float* key, const float* value) const {
@@ -103,9 +125,19 @@ void KvFormat::write(std::byte* head, size_t slot, float* key, const float* valu
       }
     }
     kernels_->to_float16(value, ceil_div(at.size, kBlock), halves + at.value(slot));
+  } else if (type_ == KvType::kInt16) {
+    auto* stored = reinterpret_cast<int16_t*>(head);
+    auto* scales = reinterpret_cast<KvScales*>(head + at.scales(type_));
+    int16_t codes[kMaxInt16Head];
+    scales->keys[slot] = kernels_->to_int16(key, at.size, kKeyLength, codes);
+    for (size_t i = 0; i < at.size; i += 2) {
+      std::memcpy(stored + HeadLayout::paired_key(slot, i), codes + i, 2 * sizeof(int16_t));
+    }
+    scales->values[slot] = kernels_->to_int16(value, at.size, kValueLength, codes);
+    for (size_t i = 0; i < at.size; ++i) stored[at.paired_value(slot, i)] = codes[i];
   } else {
     auto* codes = reinterpret_cast<int8_t*>(head);
-    auto* scales = reinterpret_cast<KvScales*>(head + at.end());
+    auto* scales = reinterpret_cast<KvScales*>(head + at.scales(type_));
     change_basis(key);
     scales->keys[slot] = write_int8<kPageSize>(key, at.size, codes + slot);
     scales->values[slot] = write_int8<1>(value, at.size, codes + at.value(slot));
@@ -116,13 +148,15 @@ void KvFormat::read(const std::byte* head, size_t slot, CachePart part, float* o
   const HeadLayout at{head_size_};
   const bool keys = part == CachePart::kKeys;
   for (size_t i = 0; i < at.size; ++i) {
-    out[i] = element(type_, head, keys ? i * kPageSize + slot : at.value(slot) + i);
+    const size_t plain = keys ? i * kPageSize + slot : at.value(slot) + i;
+    const size_t paired = keys ? HeadLayout::paired_key(slot, i) : at.paired_value(slot, i);
+    out[i] = element(type_, head, type_ == KvType::kInt16 ? paired : plain);
   }
-  if (type_ != KvType::kInt8) return;
-  const auto* scales = reinterpret_cast<const KvScales*>(head + at.end());
+  if (!is_scaled(type_)) return;
+  const auto* scales = reinterpret_cast<const KvScales*>(head + at.scales(type_));
   for (float& value : std::span(out, at.size))
     value *= (keys ? scales->keys : scales->values)[slot];
-  if (keys) change_basis(out);
+  if (keys && type_ == KvType::kInt8) change_basis(out);
 }
 
 }  // namespace tokenmill::cpu

@@ -22,10 +22,14 @@ class KvFormat {
   // Gives back one position's key or value.
   void read(const std::byte* head, size_t slot, CachePart part, float* out) const;
 
-  // Takes a head to the basis that keys are stored in, or back. Dot products stay as they were.
-  void change_basis(float* head) const;
+  // Gives a query the form that meets the keys, in place. It reads whole blocks. In int16 that form
+  // is the codes, and then a float for their scale.
+  void prepare_query(float* query) const;
 
  private:
+  // Takes a head to the basis that int8 keys are stored in, or back.
+  void change_basis(float* head) const;
+
   const Kernels* kernels_;
   KvType type_;
   size_t head_size_;

@@ -55,17 +55,26 @@ struct ActivationBlock {
 // [input][output] values, which are floats or int8.
 inline constexpr size_t kRibbon = 16;
 
-enum class KvType { kFloat32, kFloat16, kInt8 };
+enum class KvType { kFloat32, kFloat16, kInt8, kInt16 };
 
 // Positions in a KV page. For each layer and KV head it holds keys as [value][position], so that
 // lanes are positions when scoring, and then values as [position][value], padded to kBlock. In
-// int8, a KvScales follows those.
+// int8 and int16, a KvScales follows those. In int16, the two that one lane multiplies and adds are
+// neighbours: keys are [pair of values][position][2], and values [pair of positions][value][2].
 inline constexpr size_t kPageSize = 32;
 
 struct KvScales {
   float keys[kPageSize];
   float values[kPageSize];
 };
+
+// A vector in int16 is scaled to a fixed Euclidean length, which bounds its dot products whatever
+// its size. With these none leaves int32, and rounding loses about as much as in fp16.
+inline constexpr float kKeyLength = 32767;  // and a query's
+// And that of a span's weights, whose sum is then at most the root of kAttentionSpan times it.
+inline constexpr float kValueLength = 13700;
+// A head in int16 has an even size, up to this.
+inline constexpr size_t kMaxInt16Head = 512;
 
 // Attention is cut at multiples of this many positions, and the parts are merged in order. The cuts
 // give idle threads work in decode, and being fixed they keep the result the same for any batch.

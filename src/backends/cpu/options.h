@@ -27,7 +27,9 @@ struct Options {
   }
 };
 
-// As `tokenmill.kv` has it.
+KvType fastest_16_bit_kv(const Kernels& kernels, size_t head_size);
+
+// As `tokenmill inspect` has it.
 std::string_view name_of(KvType type);
 
 // `threads` of 0 means one for each usable core.

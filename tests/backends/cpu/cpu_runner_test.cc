@@ -35,6 +35,7 @@ TEST_P(ForwardPass, MatchesTheReference) {
   // Rounding to 11 bits, and to 8, through two layers.
   EXPECT_LT(error(KvType::kFloat16, ActivationPrecision::kFloat32), 3e-3);
   EXPECT_LT(error(KvType::kFloat16, ActivationPrecision::kAuto), 5e-2);
+  EXPECT_LT(error(KvType::kInt16, ActivationPrecision::kFloat32), 3e-3);
   EXPECT_LT(error(KvType::kInt8, ActivationPrecision::kFloat32), 2e-2);
 }
 
@@ -81,7 +82,7 @@ TEST_P(ForwardPass, HasTheSameBitsForAnyChunksThreadsAndBatch) {
   const std::tuple<Transformer, Company, KvType> cases[] = {
       {random_transformer(kOddShape, kInt4, kTrialLength, 6), {}, KvType::kFloat16},
       {random_transformer(kOddShape, {}, kTrialLength, 6), adapted, KvType::kFloat32},
-      {like_gemma(kInt4), adapted, KvType::kFloat16},
+      {like_gemma(kInt4), adapted, KvType::kInt16},
       {like_gemma({}), {}, KvType::kInt8},
       {like_phi({}), {.long_rotary = true}, KvType::kFloat32}};
   for (const auto& [model, company, kv_type] : cases) {

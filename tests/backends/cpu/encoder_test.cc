@@ -81,8 +81,10 @@ TEST_P(Encoding, MapsRowsOfAnyWidth) {
 TEST_P(Encoding, AttendsToEachRunsOwnBlockInEveryType) {
   constexpr Shape kShape = {.heads = 1, .kv_heads = 1, .head_size = 12};
   constexpr size_t kSize = kShape.head_size;
-  const std::pair<KvType, double> bounds[] = {
-      {KvType::kFloat32, 2e-6}, {KvType::kFloat16, 2e-3}, {KvType::kInt8, 3e-2}};
+  const std::pair<KvType, double> bounds[] = {{KvType::kFloat32, 2e-6},
+                                              {KvType::kFloat16, 2e-3},
+                                              {KvType::kInt16, 2e-3},
+                                              {KvType::kInt8, 3e-2}};
   for (const auto& [type, bound] : bounds) {
     std::mt19937 random(4);
     Team team(2);

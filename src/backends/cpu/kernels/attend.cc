@@ -23,24 +23,61 @@ TOKENMILL_INLINE Floats power_of_two(Floats x) {
   const Floats shifted = x + (kRounder + 127);
   const Floats r = x - (shifted - (kRounder + 127));
   // A minimax fit of 2^r from -1/2 to 1/2, which is exact at 0.
-  constexpr float kTerms[] = {9.671513e-3F, 5.550734e-2F, 0.2402224F, 0.6931470F, 1.0F};
+  constexpr float kSeries[] = {9.671513e-3F, 5.550734e-2F, 0.2402224F, 0.6931470F, 1.0F};
   Floats series = splat(1.326473e-3F);
   TOKENMILL_UNROLL
-  for (const float term : kTerms) series = multiply_add(series, r, splat(term));
+  for (const float term : kSeries) series = multiply_add(series, r, splat(term));
   return series * Floats(Words(shifted) << 23);
 }
 
+// In int16, a lane takes two terms of a sum at once.
+struct Int16Pair {
+  int16_t terms[2];
+};
+
 template <class Kv>
-TOKENMILL_INLINE Floats load_kv(const Kv* from) {
-  if constexpr (std::is_same_v<Kv, int8_t>) {
+constexpr bool kPaired = std::is_same_v<Kv, Int16Pair>;
+template <class Kv>
+constexpr size_t kTerms = kPaired<Kv> ? 2 : 1;
+template <class Kv>
+constexpr bool kScaled = kPaired<Kv> || std::is_same_v<Kv, int8_t>;
+
+template <class Kv>
+TOKENMILL_INLINE auto load_kv(const Kv* from) {
+  if constexpr (kPaired<Kv>) {
+    return load<Ints>(from);
+  } else if constexpr (std::is_same_v<Kv, int8_t>) {
     return to_floats(load_int8(from));
   } else {
     return load_floats<Kv>(from);
   }
 }
 
+template <size_t Queries, class Kv>
+using KvTile = FloatTile<Queries, kTileVectors<Queries>, decltype(load_kv<Kv>(nullptr))>;
+
+// Where the parts of a head start in a page, in bytes. Its keys come first.
+template <class Kv>
+struct Offsets {
+  TOKENMILL_INLINE explicit Offsets(size_t head_size)
+      : width((head_size + kBlock - 1) / kBlock * kBlock),
+        values(head_size * kPageSize / kTerms<Kv> * sizeof(Kv)),
+        scales(values + width * kPageSize / kTerms<Kv> * sizeof(Kv)) {}
+
+  size_t width;  // of a padded head
+  size_t values;
+  size_t scales;
+};
+
+// A position's scale is common to its key, or to its value, so it can go to the score or weight.
+TOKENMILL_INLINE Floats scales_at(const AttentionSpan& span, size_t offset, size_t position) {
+  return load<Floats>(span.pages[position / kPageSize] + offset +
+                      position % kPageSize * sizeof(float));
+}
+
 // Fetches keys or values of the next pages, at the pace at which a tile reads those of this span.
-// It takes the pages in turn, for the reason given at kStreams.
+// It takes the pages in turn, for the reason given at kStreams. A span would fill L1, so it goes to
+// L2, whose longer queue of misses makes that 1.3 times as fast on Zen 4.
 template <size_t Bytes>
 class Lookahead {
  public:
@@ -50,7 +87,7 @@ class Lookahead {
   TOKENMILL_INLINE void advance() {
     TOKENMILL_UNROLL
     for (size_t line = 0; line < Bytes; line += kCacheLine) {
-      __builtin_prefetch(pages_[turn_++ % kSpanPages] + offset_);
+      __builtin_prefetch(pages_[turn_++ % kSpanPages] + offset_, 0, 2);
       offset_ += least(Bytes, kCacheLine) / kSpanPages;
     }
   }
@@ -62,20 +99,34 @@ class Lookahead {
 };
 
 template <size_t Queries, class Kv, bool Fetch>
-TOKENMILL_INLINE void score(const AttentionSpan& span, Visible pages, Scores* scores) {
+TOKENMILL_INLINE void score(const AttentionSpan& span, Offsets<Kv> at, Visible pages,
+                            Scores* scores) {
   constexpr size_t kVectors = kTileVectors<Queries>;
+  const size_t steps = span.head_size / kTerms<Kv>;
   const float* queries[Queries];
   TOKENMILL_UNROLL
   for (size_t query = 0; query < Queries; ++query) queries[query] = span.queries[query];
   Lookahead<kVectors * kLanes * sizeof(Kv)> lookahead(span, 0);
   for (size_t first = pages.first; first < pages.end; first += kVectors * kLanes) {
     const Kv* keys = reinterpret_cast<const Kv*>(span.pages[first / kPageSize]) + first % kPageSize;
-    FloatTile<Queries, kVectors> tile;
-    for (size_t i = 0; i < span.head_size; ++i, keys += kPageSize) {
+    KvTile<Queries, Kv> tile;
+    for (size_t i = 0; i < steps; ++i, keys += kPageSize) {
       if (Fetch) lookahead.advance();
       tile.add(queries, i, [&](size_t vector) { return load_kv(keys + vector * kLanes); });
     }
-    tile.write(scores[0] + first, kAttentionSpan);
+    Floats scales[kVectors] = {};
+    TOKENMILL_UNROLL
+    for (size_t vector = 0; vector < (kScaled<Kv> ? kVectors : 0); ++vector) {
+      scales[vector] =
+          scales_at(span, at.scales + offsetof(KvScales, keys), first + vector * kLanes);
+    }
+    tile.write(scores[0] + first, kAttentionSpan, [&](auto sum, size_t query, size_t vector) {
+      if constexpr (kPaired<Kv>) {
+        return to_floats(sum) * scales[vector] * queries[query][steps];
+      } else {
+        return kScaled<Kv> ? sum * scales[vector] : sum;
+      }
+    });
   }
 }
 
@@ -86,10 +137,10 @@ TOKENMILL_INLINE void update_each(float* scores, size_t first, size_t end, const
     store(scores + first, update(load<Floats>(scores + first), first));
 }
 
-// Turns the scores of some whole pages into weights. Those not visible become 0, which changes no
-// sum. One query's steps wait for each other, so each pass takes all the queries.
-[[gnu::noinline, gnu::flatten]] void weigh(const AttentionSpan& span, size_t queries, Visible pages,
-                                           Scores* all) {
+// The next three turn the scores of some whole pages into weights. Those not visible become 0,
+// which changes no sum. One query's steps wait for each other, so each pass takes all the queries.
+[[gnu::noinline, gnu::flatten]] void mask(const AttentionSpan& span, size_t queries, Visible pages,
+                                          Scores* all) {
   const Floats masked = splat(-__builtin_inff());
   for (size_t query = 0; query < queries; ++query) {
     float* scores = all[query];
@@ -98,14 +149,14 @@ TOKENMILL_INLINE void update_each(float* scores, size_t first, size_t end, const
       update_each(scores, pages.first, pages.end,
                   [cap = span.cap](Floats x, size_t) { return soft_cap(x, cap); });
     }
-    const auto mask = [&](Floats x, size_t first) {
+    const auto hide = [&](Floats x, size_t first) {
       const Ints places = lane_numbers() + static_cast<int32_t>(first);
       const Ints seen = (places >= static_cast<int32_t>(visible.first)) &
                         (places < static_cast<int32_t>(visible.end));
       return seen ? x : masked;
     };
-    update_each(scores, pages.first, visible.first, mask);
-    update_each(scores, visible.end / kLanes * kLanes, pages.end, mask);
+    update_each(scores, pages.first, visible.first, hide);
+    update_each(scores, visible.end / kLanes * kLanes, pages.end, hide);
     Floats greatest = masked;
     for (size_t page = pages.first; page < pages.end; page += kPageSize) {
       Floats in_page = load<Floats>(scores + page);
@@ -116,88 +167,105 @@ TOKENMILL_INLINE void update_each(float* scores, size_t first, size_t end, const
     }
     span.out.totals[query].greatest = greatest_lane(greatest);
   }
+}
+
+// In int16, `lengths` gets the Euclidean length of each query's weights.
+template <class Kv>
+[[gnu::noinline, gnu::flatten]] void weigh(const AttentionSpan& span, Offsets<Kv> at,
+                                           size_t queries, Visible pages, Scores* all,
+                                           float* lengths) {
   for (size_t query = 0; query < queries; ++query) {
     const Floats top = splat(span.out.totals[query].greatest);
     Floats sum{};
+    Floats squares{};
     for (size_t page = pages.first; page < pages.end; page += kPageSize) {
       TOKENMILL_UNROLL
       for (size_t i = 0; i < kPageSize; i += kLanes) {
-        const Floats weights = power_of_two(load<Floats>(all[query] + page + i) - top);
-        store(all[query] + page + i, weights);
+        Floats weights = power_of_two(load<Floats>(all[query] + page + i) - top);
         sum += weights;
+        if (kScaled<Kv>)
+          weights *=
+              scales_at(span, at.scales + offsetof(KvScales, values) + i * sizeof(float), page);
+        if (kPaired<Kv>) squares = multiply_add(weights, weights, squares);
+        store(all[query] + page + i, weights);
       }
     }
     span.out.totals[query].sum = sum_of_lanes(sum);
+    if (kPaired<Kv>) lengths[query] = length_from(sum_of_lanes(squares));
   }
 }
 
-// A position's scale is common to its key, or to its value, so it can go to the score or weight.
-[[gnu::noinline, gnu::flatten]] void apply_scales(const AttentionSpan& span, size_t offset,
-                                                  size_t queries, Visible pages, Scores* all) {
-  for (size_t first = pages.first; first < pages.end; first += kLanes) {
-    const auto scales =
-        load<Floats>(span.pages[first / kPageSize] + offset + first % kPageSize * sizeof(float));
-    for (size_t query = 0; query < queries; ++query) {
-      store(all[query] + first, load<Floats>(all[query] + first) * scales);
+// Each pair of weights takes the place of a float, from the start of its row.
+[[gnu::noinline, gnu::flatten]] void round_weights(size_t queries, Visible pages, Scores* all,
+                                                   const float* lengths) {
+  for (size_t query = 0; query < queries; ++query) {
+    const float factor = kValueLength / lengths[query];
+    for (size_t page = pages.first; page < pages.end; page += kPageSize) {
+      TOKENMILL_UNROLL
+      for (size_t i = 0; i < kPageSize; i += kLanes) {
+        store_int16(all[query] + page / 2 + i / 2, load<Floats>(all[query] + page + i) * factor);
+      }
     }
   }
 }
 
 template <size_t Queries, class Kv, bool Fetch>
-TOKENMILL_INLINE void mix(const AttentionSpan& span, Visible positions, const Scores* weights,
-                          size_t width) {
+TOKENMILL_INLINE void mix(const AttentionSpan& span, Offsets<Kv> at, Visible positions,
+                          const Scores* weights, const float* lengths) {
   constexpr size_t kVectors = kTileVectors<Queries>;
   const float* rows[Queries];
   TOKENMILL_UNROLL
   for (size_t query = 0; query < Queries; ++query) rows[query] = weights[query];
-  Lookahead<kVectors * kLanes * sizeof(Kv)> lookahead(span,
-                                                      span.head_size * kPageSize * sizeof(Kv));
-  for (size_t column = 0; column < width; column += kVectors * kLanes) {
-    FloatTile<Queries, kVectors> tile;
+  Lookahead<kVectors * kLanes * sizeof(Kv)> lookahead(span, at.values);
+  for (size_t column = 0; column < at.width; column += kVectors * kLanes) {
+    KvTile<Queries, Kv> tile;
     for (size_t first = positions.first; first < positions.end; first += kPageSize) {
-      const Kv* values = reinterpret_cast<const Kv*>(span.pages[first / kPageSize]) +
-                         span.head_size * kPageSize + column;
-      const size_t end = least(first + kPageSize, positions.end);
-      for (size_t position = first; position < end; ++position, values += width) {
+      const Kv* values =
+          reinterpret_cast<const Kv*>(span.pages[first / kPageSize] + at.values) + column;
+      const size_t end = (least(first + kPageSize, positions.end) + kTerms<Kv> - 1) / kTerms<Kv>;
+      for (size_t step = first / kTerms<Kv>; step < end; ++step, values += at.width) {
         if (Fetch) lookahead.advance();
-        tile.add(rows, position, [&](size_t vector) { return load_kv(values + vector * kLanes); });
+        tile.add(rows, step, [&](size_t vector) { return load_kv(values + vector * kLanes); });
       }
     }
-    tile.write(span.out.values + column, width);
+    tile.write(span.out.values + column, at.width, [&](auto sum, size_t query, size_t) {
+      if constexpr (kPaired<Kv>) {
+        return to_floats(sum) * (lengths[query] * (1 / kValueLength));
+      } else {
+        return sum;
+      }
+    });
   }
 }
 
 template <size_t Queries, class Kv, bool Fetch>
-[[gnu::noinline, gnu::flatten]] void attend_tile(const AttentionSpan& span, size_t width) {
-  constexpr bool kScaled = std::is_same_v<Kv, int8_t>;
-  const size_t scales = (span.head_size + width) * kPageSize;
+[[gnu::noinline, gnu::flatten]] void attend_tile(const AttentionSpan& span, Offsets<Kv> at) {
   const Visible positions = {span.visible[0].first / kPageSize * kPageSize,
                              span.visible[Queries - 1].end};
   const Visible pages = {positions.first, (positions.end + kPageSize - 1) / kPageSize * kPageSize};
   alignas(64) Scores scores[Queries];
-  if (kScaled && Fetch) {
-    Lookahead<kSpanPages * sizeof(KvScales)>(span, scales).advance();
-  }
-  score<Queries, Kv, Fetch>(span, pages, scores);
-  if (kScaled) apply_scales(span, scales + offsetof(KvScales, keys), Queries, pages, scores);
-  weigh(span, Queries, pages, scores);
-  if (kScaled) apply_scales(span, scales + offsetof(KvScales, values), Queries, pages, scores);
-  mix<Queries, Kv, Fetch>(span, positions, scores, width);
+  float lengths[Queries];
+  score<Queries, Kv, Fetch>(span, at, pages, scores);
+  mask(span, Queries, pages, scores);
+  weigh(span, at, Queries, pages, scores, lengths);
+  if (kPaired<Kv>) round_weights(Queries, pages, scores, lengths);
+  mix<Queries, Kv, Fetch>(span, at, positions, scores, lengths);
+  if (kScaled<Kv> && Fetch) Lookahead<kSpanPages * sizeof(KvScales)>(span, at.scales).advance();
 }
 
 template <class Kv>
 void attend_as(const AttentionSpan& span) {
-  const size_t width = (span.head_size + kBlock - 1) / kBlock * kBlock;
+  const Offsets<Kv> at(span.head_size);
   // The last tile alone fetches ahead.
   AttentionSpan tile = span;
   for (; tile.query_count > kTileTokens; tile.query_count -= kTileTokens) {
-    attend_tile<kTileTokens, Kv, false>(tile, width);
+    attend_tile<kTileTokens, Kv, false>(tile, at);
     tile.queries += kTileTokens;
     tile.visible += kTileTokens;
-    tile.out = {tile.out.values + kTileTokens * width, tile.out.totals + kTileTokens};
+    tile.out = {tile.out.values + kTileTokens * at.width, tile.out.totals + kTileTokens};
   }
   with_constant<kTileTokens>(tile.query_count,
-                             [&](auto queries) { attend_tile<queries, Kv, true>(tile, width); });
+                             [&](auto queries) { attend_tile<queries, Kv, true>(tile, at); });
 }
 
 }  // namespace
@@ -210,6 +278,8 @@ void attend(const AttentionSpan& span) {
       return attend_as<Float16>(span);
     case KvType::kInt8:
       return attend_as<int8_t>(span);
+    case KvType::kInt16:
+      return attend_as<Int16Pair>(span);
   }
 }
 

@@ -15,5 +15,6 @@ void normalise(const float* values, const NormRows& norm, float* out);
 void activate(Activation activation, bool gated, float* rows, size_t tokens);
 void scale_and_cap(float* values, size_t blocks, float scale, float cap);
 void to_float16(const float* values, size_t blocks, Float16* out);
+float to_int16(const float* values, size_t size, float length, int16_t* out);
 
 }  // namespace tokenmill::cpu::TOKENMILL_ISA

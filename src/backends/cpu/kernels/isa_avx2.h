@@ -10,6 +10,10 @@ inline constexpr size_t kTileTokens = 6;
 // Widening once a block, not once a product, halves the work of the multipliers.
 inline constexpr bool kNarrowSums = true;
 
+TOKENMILL_INLINE Ints multiply_add(Ints a, Ints b, Ints c) {
+  return c + Ints(_mm256_madd_epi16(__m256i(a), __m256i(b)));
+}
+
 // In assembly, because GCC would regroup the additions and spill the products.
 TOKENMILL_INLINE Ints dot_add(Ints sums, Ints codes, Ints inputs) {
   Ints products;

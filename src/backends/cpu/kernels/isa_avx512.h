@@ -14,6 +14,7 @@ inline constexpr size_t kRegisters = 32;
 inline constexpr size_t kTileTokens = 6;
 inline constexpr bool kNarrowSums = false;
 inline constexpr bool kSignedCodes = false;
+inline constexpr bool kMultipliesPairs = true;
 
 using Floats = float __attribute__((vector_size(64)));
 using Ints = int32_t __attribute__((vector_size(64)));
@@ -21,6 +22,10 @@ using Words = uint32_t __attribute__((vector_size(64)));
 
 TOKENMILL_INLINE Floats multiply_add(Floats a, Floats b, Floats c) {
   return _mm512_fmadd_ps(a, b, c);
+}
+
+TOKENMILL_INLINE Ints multiply_add(Ints a, Ints b, Ints c) {
+  return Ints(_mm512_dpwssd_epi32(__m512i(c), __m512i(a), __m512i(b)));
 }
 
 TOKENMILL_INLINE Ints load_quad(const int8_t* inputs, size_t quad) {

@@ -10,6 +10,10 @@ inline constexpr const char* kName = "avx_vnni";
 inline constexpr size_t kTileTokens = 6;
 inline constexpr bool kNarrowSums = false;
 
+TOKENMILL_INLINE Ints multiply_add(Ints a, Ints b, Ints c) {
+  return Ints(_mm256_dpwssd_avx_epi32(__m256i(c), __m256i(a), __m256i(b)));
+}
+
 TOKENMILL_INLINE Ints dot_add(Ints sums, Ints codes, Ints inputs) {
   return Ints(_mm256_dpbusd_avx_epi32(__m256i(sums), __m256i(codes), __m256i(inputs)));
 }

@@ -13,12 +13,18 @@ inline constexpr size_t kTileTokens = 8;
 inline constexpr bool kNarrowSums = false;
 // Unsigned times signed came only with Armv8.6.
 inline constexpr bool kSignedCodes = true;
+inline constexpr bool kMultipliesPairs = false;
 
 using Floats = float __attribute__((vector_size(16)));
 using Ints = int32_t __attribute__((vector_size(16)));
 using Words = uint32_t __attribute__((vector_size(16)));
 
 TOKENMILL_INLINE Floats multiply_add(Floats a, Floats b, Floats c) { return vfmaq_f32(c, a, b); }
+
+TOKENMILL_INLINE Ints multiply_add(Ints a, Ints b, Ints c) {
+  return c + vpaddq_s32(vmull_s16(vget_low_s16(int16x8_t(a)), vget_low_s16(int16x8_t(b))),
+                        vmull_high_s16(int16x8_t(a), int16x8_t(b)));
+}
 
 // The dot product can pick its inputs from any lane, so one load serves four quads.
 struct Quad {

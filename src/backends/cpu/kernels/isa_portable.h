@@ -14,6 +14,8 @@ inline constexpr size_t kTileTokens = 4;
 inline constexpr bool kNarrowSums = true;
 // Whether dot_add takes codes as int8, rather than uint8.
 inline constexpr bool kSignedCodes = false;
+// Whether multiply_add is faster on pairs of int16 than twice on floats.
+inline constexpr bool kMultipliesPairs = false;
 
 using Floats = float __attribute__((vector_size(16)));
 using Ints = int32_t __attribute__((vector_size(16)));
@@ -21,6 +23,11 @@ using Words = uint32_t __attribute__((vector_size(16)));
 
 // a * b + c, rounded once or twice, but the same way everywhere.
 TOKENMILL_INLINE Floats multiply_add(Floats a, Floats b, Floats c) { return a * b + c; }
+
+// The same for lanes that are pairs of int16, with both products added to c.
+TOKENMILL_INLINE Ints multiply_add(Ints a, Ints b, Ints c) {
+  return (Ints(Words(a) << 16) >> 16) * (Ints(Words(b) << 16) >> 16) + (a >> 16) * (b >> 16) + c;
+}
 
 // Inputs 4 * quad to 4 * quad + 3 of a block, in whichever form dot_add takes them.
 TOKENMILL_INLINE Ints load_quad(const int8_t* inputs, size_t quad) {

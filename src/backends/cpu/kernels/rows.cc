@@ -15,9 +15,9 @@ TOKENMILL_INLINE int32_t seed_from(Ints sums) {
   return both + ((both & 0x8000) << 1);  // returns what a negative low half borrowed
 }
 
-// The mean of term(x) over a row of `size` values, padded to kBlock.
+// The sum of term(x) over a row of `size` values, padded to kBlock.
 template <class Term>
-TOKENMILL_INLINE float mean_of(const float* values, size_t size, const Term& term) {
+TOKENMILL_INLINE float sum_of(const float* values, size_t size, const Term& term) {
   Floats sums[kBlockVectors] = {};
   for (size_t block = 0; block < size; block += kBlock) {
     TOKENMILL_UNROLL
@@ -29,7 +29,7 @@ TOKENMILL_INLINE float mean_of(const float* values, size_t size, const Term& ter
   }
   TOKENMILL_UNROLL
   for (size_t vector = 1; vector < kBlockVectors; ++vector) sums[0] += sums[vector];
-  return sum_of_lanes(sums[0]) / static_cast<float>(size);
+  return sum_of_lanes(sums[0]);
 }
 
 TOKENMILL_INLINE Floats silu(Floats x) { return x / (1.0F + exponential(-x)); }
@@ -91,8 +91,11 @@ void quantise(const float* values, size_t blocks, ActivationBlock* out, size_t s
 
 void normalise(const float* values, const NormRows& norm, float* out) {
   const auto [weight, bias, epsilon, centred, size] = norm;
-  const float mean = centred ? mean_of(values, size, [](Floats x) { return x; }) : 0;
-  const float variance = mean_of(values, size, [&](Floats x) { return (x - mean) * (x - mean); });
+  const auto mean_of = [&](const auto& term) {
+    return sum_of(values, norm.size, term) / static_cast<float>(norm.size);
+  };
+  const float mean = centred ? mean_of([](Floats x) { return x; }) : 0;
+  const float variance = mean_of([&](Floats x) { return (x - mean) * (x - mean); });
   const float factor = 1 / __builtin_sqrtf(greater(variance + epsilon, 1e-37F));
   for (size_t first = 0; first < (size + kBlock - 1) / kBlock * kBlock; first += kLanes) {
     const Floats y = (load<Floats>(values + first) - mean) * factor * load<Floats>(weight + first);
@@ -123,6 +126,15 @@ void to_float16(const float* values, size_t blocks, Float16* out) {
   for (size_t first = 0; first < blocks * kBlock; first += kLanes) {
     store_float16(out + first, greater(-limit, lesser(limit, load<Floats>(values + first))));
   }
+}
+
+float to_int16(const float* values, size_t size, float length, int16_t* out) {
+  const float own_length = length_from(sum_of(values, size, [](Floats x) { return x * x; }));
+  const float factor = length / own_length;
+  for (size_t first = 0; first < size; first += kLanes) {
+    store_int16(out + first, load<Floats>(values + first) * factor);
+  }
+  return own_length / length;
 }
 
 }  // namespace tokenmill::cpu::TOKENMILL_ISA

@@ -116,6 +116,18 @@ TOKENMILL_INLINE float greatest_lane(Floats v) {
 // Adding this to a float below 2^22 rounds it to an integer, which lands in the low bits.
 inline constexpr float kRounder = 0x1.8p23F;
 
+// Rounds lanes that are within int16's range.
+TOKENMILL_INLINE void store_int16(void* to, Floats values) {
+  using Shorts = int16_t __attribute__((vector_size(sizeof(Ints) / 2)));
+  store(to, __builtin_convertvector(Ints(values + kRounder), Shorts));
+}
+
+// The Euclidean length of a vector, kept finite and above 0, so that even a NaN left in a page is
+// undone by a weight of 0.
+TOKENMILL_INLINE float length_from(float sum_of_squares) {
+  return __builtin_sqrtf(lesser(greater(sum_of_squares, 1e-30F), 1e36F));
+}
+
 // e^x, within 3e-7 of its value. It is exactly 0 below -87, so masked scores weigh nothing.
 TOKENMILL_INLINE Floats exponential(Floats x) {
   const Ints underflows = x < -87.0F;

@@ -8,6 +8,7 @@ namespace tokenmill::cpu::TOKENMILL_ISA {
 inline constexpr size_t kLanes = 8;
 inline constexpr size_t kRegisters = 16;
 inline constexpr bool kSignedCodes = false;
+inline constexpr bool kMultipliesPairs = true;
 
 using Floats = float __attribute__((vector_size(32)));
 using Ints = int32_t __attribute__((vector_size(32)));
