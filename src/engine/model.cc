@@ -1,7 +1,6 @@
 #include "engine/model.h"
 
 #include <algorithm>
-#include <iterator>
 #include <set>
 #include <utility>
 #include <variant>
@@ -69,16 +68,24 @@ void describe(const ImagePlan& plan, nlohmann::ordered_json& report) {
                              {"weights_bytes", cpu::packed_bytes(encoder, plan.options)}};
 }
 
+void describe(const SpeechEncoder& encoder, const CpuPlan& plan, nlohmann::ordered_json& report) {
+  std::set<std::string> weights;
+  for (const WeightForm& form : weight_forms(encoder)) weights.insert(describe(form));
+  report["speech_encoder"] = {
+      {"backend", "cpu"},
+      {"layers", encoder.body.layers.size()},
+      {"mel_bins", encoder.mel_bins()},
+      {"frames", encoder.frames()},
+      {"weights", weights},
+      {"weights_bytes", cpu::packed_bytes(encoder, plan.options)},
+      {"clip_bytes", cpu::clip_bytes(encoder, plan.transformer.shape, plan.options)}};
+}
+
 void describe(const Config&, const CpuPlan& plan, nlohmann::ordered_json& report) {
   const Transformer& model = plan.transformer;
   const cpu::Options& options = plan.options;
   Holding holding{{}, {}, name_of(options.kv_type), cpu::memory_needs(model, options)};
-  std::vector<WeightForm> forms = weight_forms(model);
-  if (plan.speech) {
-    std::ranges::copy(weight_forms(*plan.speech), std::back_inserter(forms));
-    holding.memory.weights_bytes += cpu::packed_bytes(*plan.speech, options);
-  }
-  for (const WeightForm& form : forms) {
+  for (const WeightForm& form : weight_forms(model)) {
     holding.weights.insert(describe(form));
     holding.activations.insert(options.int8_activations(form) ? "int8" : "fp32");
   }
@@ -86,12 +93,7 @@ void describe(const Config&, const CpuPlan& plan, nlohmann::ordered_json& report
   report["instruction_set"] = options.kernels->name;
   report["threads"] = options.threads;
   describe(model, holding, report);
-  if (const auto& speech = plan.speech) {
-    report["encoder"] = {{"layers", speech->body.layers.size()},
-                         {"mel_bins", speech->mel_bins()},
-                         {"frames", speech->frames()}};
-    report["memory"]["kv_bytes_per_clip"] = cpu::clip_bytes(*speech, model.shape, options);
-  }
+  if (plan.speech) describe(*plan.speech, plan, report);
   if (plan.images) describe(*plan.images, report);
 }
 

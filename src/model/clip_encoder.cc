@@ -4,26 +4,6 @@
 #include "base/float_types.h"
 
 namespace tokenmill {
-namespace {
-
-std::vector<EncodedPrompt> prompts_for(size_t clips, const NamedTensors& inputs) {
-  std::vector<EncodedPrompt> prompts(clips);
-  const auto found = inputs.find("input_ids");
-  if (found == inputs.end()) fail("the inputs have no input_ids");
-  const Tensor& ids = *found->second;
-  if (ids.shape().size() != 2 || std::cmp_not_equal(ids.shape()[0], clips)) {
-    fail("input_ids has the shape {}, and should have a row for each of the {} clips",
-         describe_shape(ids.shape()), clips);
-  }
-  const auto length = static_cast<size_t>(ids.shape()[1]);
-  for (size_t clip = 0; clip < clips; ++clip) {
-    const std::span row = ids.int32s().subspan(clip * length, length);
-    prompts[clip].tokens.assign(row.begin(), row.end());
-  }
-  return prompts;
-}
-
-}  // namespace
 
 const Tensor& ClipEncoder::find_features(const NamedTensors& inputs) const {
   auto found = inputs.find("audio_features");
@@ -33,7 +13,7 @@ const Tensor& ClipEncoder::find_features(const NamedTensors& inputs) const {
   }
   const Tensor& features = *found->second;
   const std::vector<int64_t>& shape = features.shape();
-  if (shape.size() != 3 || shape[0] == 0 || std::cmp_not_equal(shape[1], mel_bins_) ||
+  if (shape.size() != 3 || std::cmp_not_equal(shape[1], mel_bins_) ||
       std::cmp_not_equal(shape[2], frames_)) {
     fail("{} has the shape {}, and the model takes [clips, {}, {}]", found->first,
          describe_shape(shape), mel_bins_, frames_);
@@ -49,7 +29,11 @@ std::vector<EncodedPrompt> ClipEncoder::encode(const NamedTensors& inputs,
   const Tensor& features = find_features(inputs);
   const FloatType type =
       features.type() == ElementType::kFloat16 ? FloatType::kFloat16 : FloatType::kFloat32;
-  std::vector<EncodedPrompt> prompts = prompts_for(features.shape()[0], inputs);
+  std::vector<EncodedPrompt> prompts = prompts_in(inputs);
+  if (std::ssize(prompts) != features.shape()[0]) {
+    fail("there are {} prompts, and should be one for each of the {} clips", prompts.size(),
+         features.shape()[0]);
+  }
   std::vector<float> clip(mel_bins_ * frames_);
   const std::byte* next = features.bytes().data();
   for (EncodedPrompt& prompt : prompts) {

@@ -113,6 +113,20 @@ def test_takes_a_subfolder_with_any_file_names(hub, env):
     assert pull(env, f"{REPOSITORY}/cpu/int 4/") == needed | extras
 
 
+def test_takes_what_whisper_needs_in_either_form(hub, env):
+    checkpoint = CHECKPOINT | {
+        "config.json": b'{"num_mel_bins": 80}',
+        "preprocessor_config.json": b"{}",
+    }
+    graphs = {part: {"filename": f"{part}.onnx"} for part in ("encoder", "decoder")}
+    folder = genai_files("encoder.onnx", "encoder.data") | genai_files("decoder.onnx")
+    folder["genai_config.json"] = json.dumps({"model": graphs}).encode()
+    folder["audio_processor_config.json"] = b"{}"
+    hub.files |= checkpoint | {f"onnx/{name}": data for name, data in folder.items()}
+    assert pull(env) == checkpoint
+    assert pull(env, f"{REPOSITORY}/onnx") == folder
+
+
 def test_takes_named_files(env):
     names = ["README.md", "onnx/model.onnx"]
     assert pull(env, REPOSITORY, *names) == {name: UNNEEDED[name] for name in names}

@@ -7,10 +7,11 @@ import pytest
 import safetensors.numpy
 
 from support.command import environment, output_of
-from support.fixtures import tiny_checkpoint
+from support.fixtures import genai_folder, tiny_checkpoint
 from support.mock_hub import REPOSITORY, Handler, MockHub, etag
 from support.python_process import python
 from support.scripted_model import scripted_model
+from support.whisper import random_whisper
 
 UNNEEDED = {"README.md": b"text", "pytorch_model.bin": b"weights", "other/model.onnx": b"graph"}
 OPEN = """
@@ -96,6 +97,14 @@ def test_a_subfolder_brings_its_graphs_external_data_and_absent_files_are_rememb
     assert sorted(hub.downloads()) == sorted(model)
     assert opened("Model", f"{REPOSITORY}/cpu/fp32/") == "Model\n"
     assert (hub.requests, hub.heads) == ([], [])
+
+
+def test_a_whisper_folder_brings_both_graphs_and_its_processor(hub, opened):
+    model = files_of(genai_folder(random_whisper(), "fp32"))
+    hub.files = model | UNNEEDED
+    assert opened("Model", REPOSITORY) == "Model\n"
+    assert sorted(hub.downloads()) == sorted(model)
+    assert {"encoder.onnx.data", "audio_processor_config.json"} < set(model)
 
 
 def test_offline_a_cache_that_may_lack_files_is_used(hub, opened, variables):

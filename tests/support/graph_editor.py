@@ -11,20 +11,21 @@ from support.fixtures import linked_copy
 
 
 class GraphEditor:
-    def __init__(self, folder):
+    def __init__(self, folder, file="model.onnx"):
         self.source = folder
-        self.model = onnx.load(folder / "model.onnx")
+        self.file = file
+        self.model = onnx.load(folder / file)
         self.graph = self.model.graph
         del self.graph.value_info[:]
         self.serials = itertools.count()
 
     def save(self, folder):
         """A copy of the folder with the altered graph, whose tensors are all inline."""
-        if not (folder / "model.onnx").exists():
+        if not (folder / self.file).exists():
             linked_copy(self.source, folder)
-            (folder / "model.onnx.data").unlink()
-        (folder / "model.onnx").unlink()
-        onnx.save(self.model, folder / "model.onnx")
+            (folder / f"{self.file}.data").unlink()
+        (folder / self.file).unlink()
+        onnx.save(self.model, folder / self.file)
         return folder
 
     def nodes(self, op_type):

@@ -28,6 +28,9 @@ class Selection {
     if (genai) {
       const Json config = read(kGenaiConfig);
       if (config.contains("model")) add_graphs(config["model"]);
+      // A processor's steps are in these, unless the config names others.
+      add_if_present("audio_processor_config.json");
+      add_if_present("processor_config.json");
     } else {
       add_checkpoint();
     }

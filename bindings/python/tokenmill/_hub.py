@@ -40,6 +40,8 @@ class _Folder:
         }
         if _GENAI_CONFIG in self.files:
             needed.add(_GENAI_CONFIG)
+            # A processor's steps are in these, unless the config names others.
+            needed |= self.files & {"audio_processor_config.json", "processor_config.json"}
             weights = self._graph_files(self._read(_GENAI_CONFIG).get("model"))
         elif _CHECKPOINT_CONFIG in self.files:
             needed |= {_CHECKPOINT_CONFIG, "generation_config.json"}
