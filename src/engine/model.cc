@@ -194,9 +194,7 @@ AdapterTargets adapter_targets_of(const Transformer& model) {
 AdapterTargets prepare(Transformer& model, const Config& config, const Settings& settings,
                        const LoadProgress& progress) {
   AdapterTargets targets = adapter_targets_of(model);
-  // The fit's pass has no audio to attend to, so it would misjudge the inputs of Whisper's layers.
-  if (config.format == ModelFormat::kCheckpoint && settings.weights == CheckpointWeights::kInt4 &&
-      !has_cross_attention(model)) {
+  if (config.format == ModelFormat::kCheckpoint && settings.weights == CheckpointWeights::kInt4) {
     constexpr double kShareOfLoad = 0.25;
     targets.rescaling = fit_int4(model, static_cast<size_t>(config.bos_token_id),
                                  config.decoder.session_options.threads(),

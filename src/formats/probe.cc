@@ -114,6 +114,9 @@ Probe::Probe(const Transformer& model, size_t bos)
     model.embedding->read_floats(id, 1, row.data());
     model.embedding->release(id, 1);
     for (size_t i = 0; i < row.size(); ++i) residual_[i][token] = row[i] * model.embedding_scale;
+    if (!model.positions) continue;
+    model.positions->read_floats(token % kProbeLength % model.positions->rows(), 1, row.data());
+    for (size_t i = 0; i < row.size(); ++i) residual_[i][token] += row[i];
   }
 }
 

@@ -28,7 +28,8 @@ struct LayerSamples {
 
 // Shows what a model's projections are typically given, by running a few arbitrary tokens through
 // it. Which inputs are large hardly depends on the text, so this pass is a rough one: it has no
-// rotation, windows or caps. It uses only arithmetic that every processor rounds alike.
+// rotation, windows, caps or cross-attention. It uses only arithmetic that every processor rounds
+// alike.
 class Probe {
  public:
   // One sequence starts with `bos`, and the other, like some prompts, without it.

@@ -20,6 +20,7 @@ class WhisperReader {
         settings_(settings),
         tensors_(Safetensors::of_checkpoint(config.folder)),
         weights_(weights),
+        encoder_weights_(weights == CheckpointWeights::kInt4 ? CheckpointWeights::kInt8 : weights),
         width_(config.decoder.hidden_size),
         activation_(activation_named(settings.at("activation_function"))) {}
 
@@ -53,7 +54,8 @@ class WhisperReader {
   void read_encoder(SpeechEncoder& encoder) {
     // The mels are few, so leaving them exact costs little.
     encoder.first_convolution = convolution("model.encoder.conv1", size("num_mel_bins"));
-    encoder.second_convolution = rounded(convolution("model.encoder.conv2", width_));
+    encoder.second_convolution =
+        rounded(convolution("model.encoder.conv2", width_), encoder_weights_);
     encoder.positions = tensors_.take_matrix("model.encoder.embed_positions.weight",
                                              size("max_source_positions"), width_);
     Encoder& body = encoder.body;
@@ -61,7 +63,8 @@ class WhisperReader {
     body.attention_scale = scale_of(body.shape);
     body.activation = activation_;
     for (size_t index = 0; index < size("encoder_layers"); ++index) {
-      body.layers.push_back(layer(formatted("model.encoder.layers.{}.", index), body.shape));
+      body.layers.push_back(
+          layer(formatted("model.encoder.layers.{}.", index), body.shape, encoder_weights_));
     }
     body.final_norm = norm("model.encoder.layer_norm");
   }
@@ -78,32 +81,35 @@ class WhisperReader {
     decoder.embedding = table("model.decoder.embed_tokens.weight");
     const bool tied =
         settings_.has_feature_on("tie_word_embeddings") && !tensors_.contains("proj_out.weight");
-    decoder.head = rounded({tied ? decoder.embedding : table("proj_out.weight"), {}});
+    decoder.head = rounded({tied ? decoder.embedding : table("proj_out.weight"), {}}, weights_);
     decoder.positions = tensors_.take_matrix("model.decoder.embed_positions.weight",
                                              size("max_target_positions"), width_);
     for (int32_t index = 0; index < config_.decoder.num_hidden_layers; ++index) {
       const std::string prefix = formatted("model.decoder.layers.{}.", index);
       const std::string cross = prefix + "encoder_attn";
-      decoder.layers.emplace_back(layer(prefix, decoder.shape)).cross_attention = {
-          norm(cross + "_layer_norm"), rounded(square(cross + ".q_proj")),
-          rounded(square(cross + ".out_proj"))};
-      keys_and_values.push_back(
-          rounded(stack({square(cross + ".k_proj", false), square(cross + ".v_proj")})));
+      decoder.layers.emplace_back(layer(prefix, decoder.shape, weights_)).cross_attention = {
+          norm(cross + "_layer_norm"), rounded(square(cross + ".q_proj"), weights_),
+          rounded(square(cross + ".out_proj"), weights_)};
+      keys_and_values.push_back(rounded(
+          stack({square(cross + ".k_proj", false), square(cross + ".v_proj")}), encoder_weights_));
     }
     decoder.final_norm = norm("model.decoder.layer_norm");
   }
 
-  Layer layer(const std::string& prefix, const Shape& shape) {
+  Layer layer(const std::string& prefix, const Shape& shape, CheckpointWeights weights) {
     const std::string own = prefix + "self_attn";
     Layer layer;
     layer.attention_norm = norm(own + "_layer_norm");
-    layer.qkv = rounded(
-        stack({square(own + ".q_proj"), square(own + ".k_proj", false), square(own + ".v_proj")}));
+    layer.qkv =
+        stack({square(own + ".q_proj"), square(own + ".k_proj", false), square(own + ".v_proj")});
     layer.rotary.reset();
-    layer.attention_output = rounded(square(own + ".out_proj"));
+    layer.attention_output = square(own + ".out_proj");
     layer.feed_forward_norm = norm(prefix + "final_layer_norm");
-    layer.gate_up = rounded(take_linear(tensors_, prefix + "fc1", shape.feed_forward_size, width_));
-    layer.down = rounded(take_linear(tensors_, prefix + "fc2", width_, shape.feed_forward_size));
+    layer.gate_up = take_linear(tensors_, prefix + "fc1", shape.feed_forward_size, width_);
+    layer.down = take_linear(tensors_, prefix + "fc2", width_, shape.feed_forward_size);
+    for (Linear* linear : {&layer.qkv, &layer.attention_output, &layer.gate_up, &layer.down}) {
+      linear->weight = in_form(weights, linear->weight);
+    }
     return layer;
   }
 
@@ -118,14 +124,17 @@ class WhisperReader {
 
   Norm norm(const std::string& name) { return take_layer_norm(tensors_, name, width_, kEpsilon); }
 
-  Linear rounded(Linear linear) const {
-    return {in_form(weights_, std::move(linear.weight)), std::move(linear.bias)};
+  static Linear rounded(Linear linear, CheckpointWeights weights) {
+    return {in_form(weights, std::move(linear.weight)), std::move(linear.bias)};
   }
 
   const Config& config_;
   const CheckpointSettings& settings_;
   Safetensors tensors_;
   CheckpointWeights weights_;
+  // Arithmetic bounds the encoder, so 4 bits would make it no faster, and they would be over half
+  // of the model's loss.
+  CheckpointWeights encoder_weights_;
   size_t width_;
   Activation activation_;
 };

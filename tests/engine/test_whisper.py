@@ -53,7 +53,7 @@ def test_original_weights_give_transformers_tokens_and_logits(sentence, heard):
     assert scoring.relative_error(*compare(model, sentence, ENGLISH, heard)).max() < 1e-4
 
 
-@pytest.mark.parametrize(("weights", "bound"), [("int8", 0.003), ("int4", 0.2)])
+@pytest.mark.parametrize(("weights", "bound"), [("int8", 0.003), ("int4", 0.1)])
 def test_quantised_weights_stay_close(sentence, heard, weights, bound):
     model = scoring.load(trained_whisper(), weights=weights)
     assert 0 < scoring.kl_divergence(*compare(model, sentence, ENGLISH, heard)).mean() < bound
