@@ -16,6 +16,7 @@ dependencies:
   - pcre2-static >=10.45,<11
   - libutf8proc >=2.11,<3
   - flatbuffers >=25,<27
+  - xxhash >=0.8,<0.9
   - cli11 >=2.5,<3
   # Later builds need ICU, whose 33 MB would have to go into the archive and the wheel.
   - libcurl >=8,<8.21

@@ -11,6 +11,7 @@ from reuse import draft, prefix, speculation
 from scaling import crowding, startup, threads
 from table import ROWS, measure_row, print_table, record_of, recorded
 from timing import Setup, inspected, on_random_tokens, print_rates, worker
+from vision import measure_vision, measure_vision_loss
 
 from harness import in_turns, processor, spread
 from support.paths import ROOT
@@ -112,6 +113,8 @@ CHOICES = {
     "chart": "prints the table from the recorded rows, and draws docs/speed.svg",
     **{function.__name__: words for function, words in MEASUREMENTS.items()},
     "text": "the tokenizer",
+    "vision": "SmolVLM's first token, beside transformers",
+    "vision-loss": "SmolVLM's int8 and int4 weights, against fp32",
 }
 
 
@@ -156,6 +159,10 @@ def main() -> None:
     row = (given.model or "360M", given.prompt or 512)
     if given.what == "text":
         measure_text(given.rounds)
+    elif given.what == "vision":
+        measure_vision(given.rounds, given.threads)
+    elif given.what == "vision-loss":
+        measure_vision_loss()
     elif given.what == "chart":
         draw_chart()
     elif given.what == "peers":

@@ -149,6 +149,11 @@ class Chat {
     OgaCheckResult(TokenmillChatSend(Handle(), Whole(text), options.c_str()));
     return Reply(Handle());
   }
+  [[nodiscard]] Reply Send(const std::string& text, const OgaImages& images,
+                           const std::string& options = "{}") {
+    OgaCheckResult(TokenmillChatSendWithImages(Handle(), Whole(text), &images, options.c_str()));
+    return Reply(Handle());
+  }
   // Replies to the history as it stands, such as after tool results.
   [[nodiscard]] Reply Respond(const std::string& options = "{}") {
     OgaCheckResult(TokenmillChatSend(Handle(), nullptr, options.c_str()));
@@ -172,6 +177,9 @@ class Chat {
   }
   void SetHistory(const std::string& json) {
     OgaCheckResult(TokenmillChatSetHistory(Handle(), json.c_str()));
+  }
+  void SetHistory(const std::string& json, const OgaImages& images) {
+    OgaCheckResult(TokenmillChatSetHistoryWithImages(Handle(), json.c_str(), &images));
   }
   void Clear() { SetHistory("[]"); }
 

@@ -85,6 +85,13 @@ OGA_EXPORT void OGA_API_CALL TokenmillDestroyChat(TokenmillChat* chat);
 OGA_EXPORT OgaResult* OGA_API_CALL TokenmillChatSend(TokenmillChat* chat, const char* text,
                                                      const char* options);
 
+// The same, with images before the text. Either may be null. The chat copies what it needs, and
+// encodes each image once, in TokenmillChatNext. Images are an error for a model that takes none.
+OGA_EXPORT OgaResult* OGA_API_CALL TokenmillChatSendWithImages(TokenmillChat* chat,
+                                                               const char* text,
+                                                               const OgaImages* images,
+                                                               const char* options);
+
 // Runs the model until the reply has another piece. Gives null once the reply has stopped, or if
 // there is none. The piece is lent until this is next called, or the chat is destroyed.
 // An error ends the reply, and puts the history back as it was before the Send.
@@ -105,7 +112,7 @@ OGA_EXPORT TokenmillStopReason OGA_API_CALL TokenmillChatGetStopReason(const Tok
 //   cached_tokens       Those of them that the model did not have to run again.
 //   generated_tokens    The reply, reasoning and calls too, but not the token that ends it.
 //   dropped_messages    How many left the history to make room.
-//   prompt_seconds      The time that running the prompt took, once it has run.
+//   prompt_seconds      The time that encoding images and running the prompt took, once done.
 //   generation_seconds  The time spent generating after that.
 OGA_EXPORT OgaResult* OGA_API_CALL TokenmillChatGetUsage(const TokenmillChat* chat,
                                                          const char* name, double* value);
@@ -119,6 +126,7 @@ OGA_EXPORT OgaResult* OGA_API_CALL TokenmillChatAddToolResult(TokenmillChat* cha
 // The history is a JSON array of messages, as chat templates take them. Get gives an owned string.
 //
 //   {"role": "user", "content": "..."}
+//   {"role": "user", "content": [{"type": "image", "id": "..."}, {"type": "text", "text": "..."}]}
 //   {"role": "assistant", "content": "...", "reasoning_content": "...", "tool_calls":
 //       [{"id": "...", "type": "function", "function": {"name": "...", "arguments": {...}}}]}
 //   {"role": "tool", "tool_call_id": "...", "name": "...", "content": "..."}
@@ -128,6 +136,12 @@ OGA_EXPORT OgaResult* OGA_API_CALL TokenmillChatAddToolResult(TokenmillChat* cha
 OGA_EXPORT OgaResult* OGA_API_CALL TokenmillChatGetHistory(const TokenmillChat* chat,
                                                            const char** json);
 OGA_EXPORT OgaResult* OGA_API_CALL TokenmillChatSetHistory(TokenmillChat* chat, const char* json);
+
+// An image's id is a digest of its pixels, and stands for one in the history being replaced or in
+// `images`, which may be null. A part {"type": "image"} with no id takes the next of `images`.
+OGA_EXPORT OgaResult* OGA_API_CALL TokenmillChatSetHistoryWithImages(TokenmillChat* chat,
+                                                                     const char* json,
+                                                                     const OgaImages* images);
 
 // As OgaSetActiveAdapter, for the replies that follow. The next one runs its whole prompt anew.
 OGA_EXPORT OgaResult* OGA_API_CALL TokenmillChatSetActiveAdapter(TokenmillChat* chat,

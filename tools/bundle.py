@@ -22,7 +22,7 @@ LICENCES = Path("share/licenses/tokenmill")
 
 # What is in our own files, through headers and static libraries.
 COMPILED_IN = {
-    "library": ["flatbuffers", "libstdcxx", "nlohmann_json", "pcre2", "simdjson"],
+    "library": ["flatbuffers", "libstdcxx", "nlohmann_json", "pcre2", "simdjson", "xxhash"],
     "command": ["cli11", "libstdcxx", "nlohmann_json"],
     "python": ["libstdcxx", "nanobind"],
 }

@@ -2,6 +2,7 @@
 #include <chrono>
 #include <optional>
 #include <stdexcept>
+#include <utility>
 
 #include "base/error.h"
 #include "base/os/terminal.h"
@@ -13,7 +14,9 @@
 namespace tokenmill::cli {
 namespace {
 
-constexpr std::string_view kHelp = "Ctrl-C stops a reply, /clear starts over, and Ctrl-D leaves.";
+constexpr std::string_view kHelp =
+    "Ctrl-C stops a reply, /image FILE attaches one, /clear starts over, and Ctrl-D leaves.";
+constexpr std::string_view kAttach = "/image ";
 constexpr std::chrono::milliseconds kInterruptCheck{200};
 
 // A signal handler takes no argument of ours.
@@ -30,16 +33,30 @@ void wait_for_typed_line(Responder& responder) {
   }
 }
 
-// False on an error, which leaves the conversation as it was.
-bool take_turn(Responder& responder, const std::string& text) {
-  responder.resume();
-  try {
-    check_text(text, "the message");
-    responder.answer(text);
-    return true;
-  } catch (const std::runtime_error& error) {
-    print_error(error.what());
-    return false;
+// A terminal puts quotes around the path of a file that is dropped on it.
+std::string path_in(std::string_view typed) {
+  const bool quoted =
+      typed.size() > 2 && typed.back() == typed[0] && (typed[0] == '\'' || typed[0] == '"');
+  return std::string(quoted ? typed.substr(1, typed.size() - 2) : typed);
+}
+
+// `attached` has the files for the next message.
+void obey(const std::string& line, Responder& responder, std::vector<std::string>& attached) {
+  const std::string_view command = trimmed(line);
+  if (command == "/clear") {
+    responder.start_over();
+    attached.clear();
+  } else if (command == trimmed(kAttach)) {
+    fail("/image needs a file, as in \"/image photo.jpg\"");
+  } else if (command.starts_with(kAttach)) {
+    std::string file = path_in(trimmed(command.substr(kAttach.size())));
+    load_images({file});  // so that an error comes before the message is typed
+    print_note(formatted("[{} goes with the next message]", file));
+    attached.push_back(std::move(file));
+  } else if (!command.empty()) {
+    responder.resume();
+    check_text(line, "the message");
+    responder.answer(line, load_images(std::exchange(attached, {})).get());
   }
 }
 
@@ -52,14 +69,16 @@ void chat(const ModelOptions& model, const ReplyOptions& reply) {
   const bool typed = input_is_terminal();
   if (typed) print_note(kHelp);
 
+  std::vector<std::string> attached;
   size_t failures = 0;
   while (true) {
     if (typed) wait_for_typed_line(responder);
     const std::optional<std::string> line = read_input_line();
     if (!line) break;
-    if (trimmed(*line) == "/clear") {
-      responder.start_over();
-    } else if (!trimmed(*line).empty() && !take_turn(responder, *line)) {
+    try {
+      obey(*line, responder, attached);
+    } catch (const std::runtime_error& error) {  // which leaves the conversation as it was
+      print_error(error.what());
       ++failures;
     }
   }

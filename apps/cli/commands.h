@@ -33,7 +33,8 @@ struct BenchOptions {
 
 enum class Format { kReadable, kJson };
 
-void run(const ModelOptions& model, const ReplyOptions& reply, std::span<const std::string> words);
+void run(const ModelOptions& model, const ReplyOptions& reply, std::span<const std::string> words,
+         const std::vector<std::string>& image_files);
 void chat(const ModelOptions& model, const ReplyOptions& reply);
 void pull(const std::string& name, const std::vector<std::string>& files);
 void inspect(const ModelOptions& model, Format format);

@@ -17,6 +17,7 @@ struct Arguments {
   ModelOptions model;
   ReplyOptions reply;
   std::vector<std::string> words;
+  std::vector<std::string> image_files;
   BenchOptions bench;
   std::vector<std::string> files;
   Format format = Format::kReadable;
@@ -67,12 +68,14 @@ void add_run(CLI::App& app, Arguments& given) {
   CLI::App& command = *app.add_subcommand("run", "Answer a prompt");
   command.add_option("prompt", given.words,
                      "The prompt, which piped text follows; a last \"-\" waits for that text");
+  command.add_option("--image", given.image_files, "An image for the prompt; repeat it for more")
+      ->allow_extra_args(false);
   add_model_options(command, "-m,--model", given.model);
   add_adapter_option(command, given.model);
   add_reply_options(command, given.reply);
   command.add_flag("--raw", given.reply.raw, "Continue the text, without the chat template")
       ->excludes("--system");
-  command.callback([&given] { run(given.model, given.reply, given.words); });
+  command.callback([&given] { run(given.model, given.reply, given.words, given.image_files); });
 }
 
 void add_chat(CLI::App& app, Arguments& given) {

@@ -1,5 +1,6 @@
 #include "cli/responder.h"
 
+#include <algorithm>
 #include <limits>
 
 #include "base/error.h"
@@ -45,11 +46,19 @@ std::string at_speed(double tokens, double seconds) {
 
 }  // namespace
 
+std::unique_ptr<OgaImages> load_images(const std::vector<std::string>& files) {
+  std::vector<const char*> paths(files.size());
+  std::ranges::transform(files, paths.begin(),
+                         [](const std::string& file) { return file.c_str(); });
+  return files.empty() ? nullptr : OgaImages::Load(paths);
+}
+
 Responder::Responder(const ModelOptions& model, const ReplyOptions& options)
     : chat_(open_chat(model, chat_options(options))) {}
 
-void Responder::answer(const std::string& message) {
-  const Tokenmill::Reply reply = chat_.Send(message);
+void Responder::answer(const std::string& message, const OgaImages* images) {
+  const Tokenmill::Reply reply =
+      images != nullptr ? chat_.Send(message, *images) : chat_.Send(message);
   if (interrupted_) chat_.Cancel();
   bool reasoning = false;
   for (const Tokenmill::Piece& piece : reply) {

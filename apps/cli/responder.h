@@ -3,18 +3,23 @@
 #include <tokenmill.h>
 
 #include <atomic>
+#include <memory>
 #include <string>
+#include <vector>
 
 #include "cli/commands.h"
 
 namespace tokenmill::cli {
+
+// Null for no files.
+std::unique_ptr<OgaImages> load_images(const std::vector<std::string>& files);
 
 // Streams a chat's replies to standard output, and their reasoning and speed to standard error.
 class Responder {
  public:
   Responder(const ModelOptions& model, const ReplyOptions& options);
 
-  void answer(const std::string& message);
+  void answer(const std::string& message, const OgaImages* images);
   void start_over() { chat_.Clear(); }
 
   // Cuts short the reply under way, and any later one until resume. Safe in a signal handler.

@@ -38,7 +38,8 @@ void append_input_unless_idle(std::string& text, const Stopwatch& since_start) {
 
 }  // namespace
 
-void run(const ModelOptions& model, const ReplyOptions& reply, std::span<const std::string> words) {
+void run(const ModelOptions& model, const ReplyOptions& reply, std::span<const std::string> words,
+         const std::vector<std::string>& image_files) {
   const Stopwatch stopwatch;
   const bool has_dash = !words.empty() && words.back() == "-";
   std::string text;
@@ -50,10 +51,11 @@ void run(const ModelOptions& model, const ReplyOptions& reply, std::span<const s
   const bool needs_input = has_dash || (piped && words.empty());
   if (needs_input) append_input(text);
   if (text.empty()) fail("the prompt is empty: give it as an argument, or pipe it in");
+  const auto images = load_images(image_files);
 
   Responder responder(model, reply);
   if (piped && !needs_input) append_input_unless_idle(text, stopwatch);
-  responder.answer(text);
+  responder.answer(text, images.get());
 }
 
 }  // namespace tokenmill::cli

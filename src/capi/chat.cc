@@ -21,6 +21,18 @@ struct TokenmillChat {
 static_assert(static_cast<int>(StopReason::kCancelled) == TokenmillStopReason_cancelled);
 static_assert(static_cast<int>(ReplyPiece::kToolCall) == TokenmillPieceKind_tool_call);
 
+namespace {
+
+std::optional<std::string_view> if_any(const char* text) {
+  return text == nullptr ? std::nullopt : std::optional<std::string_view>(text);
+}
+
+std::span<const Image> if_any(const OgaImages* images) {
+  return images == nullptr ? std::span<const Image>() : images->images;
+}
+
+}  // namespace
+
 OgaResult* TokenmillCreateChat(const OgaModel* model, const char* options, TokenmillChat** out) {
   return guarded({REQUIRED(model), REQUIRED(out)},
                  [&] { *out = new TokenmillChat{Chat(model->model, or_empty(options))}; });
@@ -29,10 +41,13 @@ OgaResult* TokenmillCreateChat(const OgaModel* model, const char* options, Token
 void TokenmillDestroyChat(TokenmillChat* chat) { delete chat; }
 
 OgaResult* TokenmillChatSend(TokenmillChat* chat, const char* text, const char* options) {
-  return guarded({REQUIRED(chat)}, [&] {
-    chat->chat.send(text == nullptr ? std::nullopt : std::optional<std::string_view>(text),
-                    or_empty(options));
-  });
+  return guarded({REQUIRED(chat)}, [&] { chat->chat.send(if_any(text), {}, or_empty(options)); });
+}
+
+OgaResult* TokenmillChatSendWithImages(TokenmillChat* chat, const char* text,
+                                       const OgaImages* images, const char* options) {
+  return guarded({REQUIRED(chat)},
+                 [&] { chat->chat.send(if_any(text), if_any(images), or_empty(options)); });
 }
 
 OgaResult* TokenmillChatNext(TokenmillChat* chat, const TokenmillPiece** piece) {
@@ -69,8 +84,13 @@ OgaResult* TokenmillChatGetHistory(const TokenmillChat* chat, const char** json)
 }
 
 OgaResult* TokenmillChatSetHistory(TokenmillChat* chat, const char* json) {
+  return guarded({REQUIRED(chat), REQUIRED(json)}, [&] { chat->chat.set_history(json, {}); });
+}
+
+OgaResult* TokenmillChatSetHistoryWithImages(TokenmillChat* chat, const char* json,
+                                             const OgaImages* images) {
   return guarded({REQUIRED(chat), REQUIRED(json)},
-                 [&] { chat->chat.set_history(History::from_json(json)); });
+                 [&] { chat->chat.set_history(json, if_any(images)); });
 }
 
 OgaResult* TokenmillChatSetActiveAdapter(TokenmillChat* chat, OgaAdapters* adapters,

@@ -8,6 +8,7 @@
 #include "base/stopwatch.h"
 #include "engine/picker.h"
 #include "engine/scheduler.h"
+#include "tasks/prompt_writer.h"
 #include "text/stream_decoder.h"
 
 namespace tokenmill {
@@ -28,12 +29,19 @@ std::shared_ptr<GeneratorParams> cache_params(const Model& model) {
   return params;
 }
 
+// No span crosses the cut.
+EncodedPrompt without_first(size_t count, EncodedPrompt prompt) {
+  prompt.tokens.erase(prompt.tokens.begin(), prompt.tokens.begin() + static_cast<ptrdiff_t>(count));
+  std::erase_if(prompt.spans, [count](const EmbeddedSpan& span) { return span.first < count; });
+  for (EmbeddedSpan& span : prompt.spans) span.first -= count;
+  return prompt;
+}
+
 }  // namespace
 
-struct Chat::Prompt {
+struct Chat::Prompt : ExpandedPrompt {
   History history;
   std::string text;
-  std::vector<int32_t> tokens;
 };
 
 struct Chat::Reply {
@@ -70,6 +78,7 @@ Chat::Chat(const std::shared_ptr<const Model>& model, std::string_view options)
     : tokenizer_(model->tokenizer().get()),
       template_(tokenizer_folder(model->config())),
       generator_(model, cache_params(*model)),
+      images_(*model),
       options_(options) {
   options_with({});
 }
@@ -89,7 +98,8 @@ void Chat::set_cancelled(bool cancelled) noexcept {
   generator_.set_runtime_option("terminate_session", cancelled ? "1" : "0");
 }
 
-void Chat::send(std::optional<std::string_view> text, std::string_view options) {
+void Chat::send(std::optional<std::string_view> text, std::span<const Image> images,
+                std::string_view options) {
   // Cleared first, as writing a long prompt takes long enough for a cancellation to come.
   const bool was_cancelled = generator_.is_terminated();
   set_cancelled(false);
@@ -97,7 +107,7 @@ void Chat::send(std::optional<std::string_view> text, std::string_view options) 
     ChatOptions chosen = options_with(options);
     History before = history();
     History asked = before;
-    if (text) asked.add_user_message(*text);
+    if (text || !images.empty()) asked.add_user_message(text.value_or(""), images_.take(images));
     Prompt prompt = write_prompt(asked, chosen);
     if (prompt.tokens.size() >= chosen.max_context_tokens && asked.turn_count() > 1) {
       prompt = make_room(asked, chosen, 0);
@@ -119,11 +129,24 @@ void Chat::send(std::optional<std::string_view> text, std::string_view options) 
 }
 
 Chat::Prompt Chat::write_prompt(History history, const ChatOptions& options) const {
-  std::string text = history.prompt(template_, options);
-  // A template writes any BOS itself.
-  std::vector<int32_t> tokens = tokenizer_->encode(text, options.raw);
-  if (tokens.empty()) fail("the prompt has no tokens");
-  return {std::move(history), std::move(text), std::move(tokens)};
+  std::string text = prompt_for(history.messages(), options, template_, images_.processor());
+  ExpandedPrompt expanded = tokenise(text, history, options.raw);
+  if (expanded.tokens.empty()) fail("the prompt has no tokens");
+  return {std::move(expanded), std::move(history), std::move(text)};
+}
+
+// A template writes any BOS itself.
+ExpandedPrompt Chat::tokenise(std::string_view text, const History& history, bool raw) const {
+  if (images_.processor() == nullptr) return {tokenizer_->encode(text, raw)};
+  std::vector<ImageLayout> layouts;
+  for (const ImagePtr& image : history.images()) layouts.push_back(image->layout);
+  ExpandedPrompt expanded = images_.processor()->expand(text, layouts);
+  if (raw) {
+    const std::span opening = generator_.model().tokenizer().opening_tokens();
+    expanded.tokens.insert(expanded.tokens.begin(), opening.begin(), opening.end());
+    for (size_t& start : expanded.image_starts) start += opening.size();
+  }
+  return expanded;
 }
 
 // Dropping a turn means running all the later ones again. Freeing a quarter of the context each
@@ -173,7 +196,7 @@ void Chat::step() {
     run_prompt();
   } else {
     const Stopwatch stopwatch;
-    pick_token_after(std::span(reply.tokens).last(1));
+    pick_token_after({.tokens = {reply.tokens.back()}});
     usage_.generation_seconds += stopwatch.seconds();
   }
   if (reply.ending != StopReason::kNone) reply.parser.finish();
@@ -193,25 +216,29 @@ bool Chat::drop_turns() {
 
 void Chat::run_prompt() {
   const Stopwatch stopwatch;
-  std::vector<int32_t> tokens = reply_->prompt.tokens;
+  const Prompt& prompt = reply_->prompt;
+  const EncodedPrompt whole =
+      images_.encode(prompt, prompt.history.images(), generator_.terminated());
   // The prompt's last token is always run, for its logits.
-  const auto reusable = std::span(tokens).first(tokens.size() - 1);
-  const size_t cached =
-      std::ranges::mismatch(reusable, generator_.sequence(0)).in1 - reusable.begin();
-  const size_t reusable_count = reusable.size();
-  tokens.insert(tokens.end(), reply_->tokens.begin(), reply_->tokens.end());
+  const auto reusable = std::span(prompt.tokens).first(prompt.tokens.size() - 1);
+  const size_t cached = tokens_with_same_media(
+      held_media_, whole,
+      std::ranges::mismatch(reusable, generator_.sequence(0)).in1 - reusable.begin());
   generator_.rewind_to(cached);
-  pick_token_after(std::span(tokens).subspan(cached));
-  usage_.cached_tokens = std::min(cached + generator_.found_tokens(), reusable_count);
+  held_media_ = {.tokens = {}, .spans = whole.spans, .adapter = whole.adapter};
+  EncodedPrompt rest = without_first(cached, whole);
+  rest.tokens.insert(rest.tokens.end(), reply_->tokens.begin(), reply_->tokens.end());
+  pick_token_after(rest);
+  usage_.cached_tokens = std::min(cached + generator_.found_tokens(), reusable.size());
   reply_->prompt_has_run = true;
   usage_.prompt_seconds += stopwatch.seconds();
 }
 
 // A generator settles how it samples when it is made, and here each reply has its own options.
-void Chat::pick_token_after(std::span<const int32_t> tokens) {
+void Chat::pick_token_after(const EncodedPrompt& prompt) {
   Reply& reply = *reply_;
   const std::vector<int32_t>& end_tokens = generator_.model().config().eos_token_ids;
-  const int32_t token = generator_.sample_after(tokens, reply.sampler, reply.options.search);
+  const int32_t token = generator_.sample_after(prompt, reply.sampler, reply.options.search);
   if (std::ranges::count(end_tokens, token) > 0) {
     reply.ending = StopReason::kEnd;
     return;
@@ -283,9 +310,11 @@ void Chat::add_tool_result(std::string_view call_id, std::string_view result) {
   reply_->tool_results.emplace_back(call_id, result);
 }
 
-void Chat::set_history(History history) {
+void Chat::set_history(std::string_view json, std::span<const Image> images) {
+  History given = History::from_json(json);
+  given.bind_images(images_.take(images), history());
   close_reply(StopReason::kCancelled);
-  history_ = std::move(history);
+  history_ = std::move(given);
 }
 
 void Chat::set_active_adapter(const std::shared_ptr<const Adapters>& adapters,

@@ -11,6 +11,7 @@
 #include "engine/adapters.h"
 #include "engine/generator.h"
 #include "engine/model.h"
+#include "tasks/chat_images.h"
 #include "tasks/chat_options.h"
 #include "tasks/history.h"
 #include "text/chat_template.h"
@@ -28,7 +29,8 @@ class Chat {
   Chat(const std::shared_ptr<const Model>& model, std::string_view options);
   ~Chat();
 
-  void send(std::optional<std::string_view> text, std::string_view options);
+  void send(std::optional<std::string_view> text, std::span<const Image> images,
+            std::string_view options);
   // Nothing once the reply has stopped.
   std::optional<ReplyPiece> next();
   void cancel() noexcept { set_cancelled(true); }
@@ -38,7 +40,7 @@ class Chat {
 
   void add_tool_result(std::string_view call_id, std::string_view result);
   History history() const;
-  void set_history(History history);
+  void set_history(std::string_view json, std::span<const Image> images);
   void set_active_adapter(const std::shared_ptr<const Adapters>& adapters, const std::string& name);
 
  private:
@@ -55,11 +57,12 @@ class Chat {
 
   ChatOptions options_with(std::string_view overrides) const;
   Prompt write_prompt(History history, const ChatOptions& options) const;
+  ExpandedPrompt tokenise(std::string_view text, const History& history, bool raw) const;
   Prompt make_room(const History& history, const ChatOptions& options, size_t reply_tokens) const;
   void step();
   bool drop_turns();
   void run_prompt();
-  void pick_token_after(std::span<const int32_t> tokens);
+  void pick_token_after(const EncodedPrompt& prompt);
   ReplyPiece hand_out(ReplyPiece piece);
   void close_reply(StopReason reason);
   void set_cancelled(bool cancelled) noexcept;
@@ -67,6 +70,8 @@ class Chat {
   std::shared_ptr<const Tokenizer> tokenizer_;
   ChatTemplate template_;
   Generator generator_;
+  ChatImages images_;
+  EncodedPrompt held_media_;  // without tokens: what else decides the generator's KV
   std::string options_;
 
   History history_;               // from before the reply under way

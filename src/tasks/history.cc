@@ -1,54 +1,21 @@
 #include "tasks/history.h"
 
 #include <algorithm>
+#include <map>
+#include <set>
 #include <utility>
 
 #include "base/error.h"
-#include "text/jinja/access.h"
+#include "tasks/messages.h"
 #include "text/jinja/json_reader.h"
 #include "text/jinja/printing.h"
-#include "text/jinja/strings.h"
 
 namespace tokenmill {
 namespace {
 
+using namespace messages;
 using jinja::field;
-using jinja::List;
 using jinja::Type;
-using jinja::Value;
-using Fields = std::initializer_list<std::pair<std::string_view, Value>>;
-
-std::string json_of(const List& items) { return jinja::to_json(Value::list(items), {}); }
-
-// A copy of `object`, if it is one, with these fields set.
-Value with(const Value& object, Fields fields) {
-  jinja::Dict copy;
-  if (object.is(Type::kDict)) {
-    for (const auto& [key, value] : object.as_dict()) copy.set(key, value);
-  }
-  for (const auto& [key, value] : fields) copy.set(key, value);
-  return Value::dict(std::move(copy));
-}
-
-Value message_from(std::string_view role, std::string_view content) {
-  if (const size_t at = jinja::find_invalid_utf8(content); at != jinja::kNotFound) {
-    fail("the {}'s message is not valid UTF-8 at byte {} (0x{:02X})", role, at,
-         static_cast<unsigned char>(content[at]));
-  }
-  return with({}, {{"role", Value::string(role)}, {"content", Value::string(content)}});
-}
-
-bool has(const Value& object, std::string_view key, std::string_view text) {
-  const Value value = field(object, key);
-  return value.is(Type::kString) && value.as_string() == text;
-}
-
-List calls_in(const Value& message) { return jinja::elements(field(message, "tool_calls")); }
-
-List functions_of(List wrapped) {
-  for (Value& item : wrapped) item = function_of(item);
-  return wrapped;
-}
 
 // Where each turn starts.
 std::vector<size_t> turn_starts(const List& messages) {
@@ -61,98 +28,15 @@ std::vector<size_t> turn_starts(const List& messages) {
   return starts;
 }
 
-// Templates ignore what they do not know. To learn whether something reaches the prompt, this
-// changes it and looks whether the prompt changes too.
-class PromptWriter {
- public:
-  PromptWriter(const ChatTemplate& chat_template, const ChatOptions& options, List messages)
-      : template_(chat_template), options_(options), messages_(std::move(messages)) {
-    if (options.system) open_with_system(*options.system);
-  }
+Value naming(const Value& part, const ChatImage& image) {
+  return with(part, {{"type", Value::string("image")}, {"id", Value::string(image.id)}});
+}
 
-  std::string write() {
-    prompt_ = render(messages_, options_.tools);
-    if (!options_.tools.empty()) {
-      place_tools();
-      place_calls();
-      check_result();
-    }
-    return prompt_;
-  }
-
- private:
-  std::string render(const List& messages, const List& tools) const {
-    return template_.render({.template_text = options_.template_text,
-                             .messages_json = json_of(messages),
-                             .tools_json = tools.empty() ? "" : json_of(tools),
-                             .variables_json = options_.template_variables});
-  }
-
-  bool shows(size_t index, std::string_view key, const Value& changed) const {
-    List messages = messages_;
-    messages[index] = with(messages[index], {{key, changed}});
-    return render(messages, options_.tools) != prompt_;
-  }
-
-  void open_with_system(std::string_view text) {
-    if (has(messages_[0], "role", "system")) return;
-    messages_.insert(messages_.begin(), message_from("system", text));
-  }
-
-  // Phi-4-mini reads them from the system message, as JSON text.
-  void place_tools() {
-    List more = options_.tools;
-    more.push_back(more[0]);
-    if (render(messages_, more) != prompt_) return;
-    open_with_system("");
-    messages_[0] =
-        with(messages_[0], {{"tools", Value::string(json_of(functions_of(options_.tools)))}});
-    try {
-      prompt_ = render(messages_, options_.tools);
-      if (shows(0, "tools", Value::string("[]"))) return;
-    } catch (const Error& error) {
-      fail("the chat template has no place for tools, nor takes them in a system message: {}",
-           error.what());
-    }
-    fail("the chat template has no place for tools, so the model would not see them");
-  }
-
-  // A template that has no place for calls expects them in the content, as the model wrote them.
-  void place_calls() {
-    size_t last = messages_.size();
-    while (last > 0 && calls_in(messages_[last - 1]).empty()) --last;
-    if (last == 0) return;
-    List renamed = calls_in(messages_[last - 1]);
-    const Value name = Value::string(jinja::to_text(field(function_of(renamed[0]), "name")) + "_");
-    renamed[0] = with(renamed[0], {{"function", with(function_of(renamed[0]), {{"name", name}})}});
-    if (shows(last - 1, "tool_calls", Value::list(renamed))) return;
-    const bool hermes = prompt_.find("<tool_call>") != std::string::npos;
-    for (Value& message : messages_) {
-      const List calls = functions_of(calls_in(message));
-      if (calls.empty()) continue;
-      std::string content = jinja::to_text(field(message, "content"));
-      if (!hermes) content += "<|tool_call|>" + json_of(calls) + "<|/tool_call|>";
-      for (const Value& call : hermes ? calls : List()) {
-        content += formatted("{}<tool_call>\n{}\n</tool_call>", content.empty() ? "" : "\n",
-                             jinja::to_json(call, {}));
-      }
-      message = with(message, {{"content", Value::string(content)}});
-    }
-    prompt_ = render(messages_, options_.tools);
-  }
-
-  void check_result() const {
-    const Value content = field(messages_.back(), "content");
-    if (!has(messages_.back(), "role", "tool") || !content.is(Type::kString)) return;
-    if (shows(messages_.size() - 1, "content", Value::string(content.as_string() + "_"))) return;
-    fail("the chat template has no place for a tool's result, so the model would not see it");
-  }
-
-  const ChatTemplate& template_;
-  const ChatOptions& options_;
-  List messages_;
-  std::string prompt_;
-};
+size_t count_images(std::span<const Value> messages) {
+  size_t count = 0;
+  for (const Value& message : messages) count += std::ranges::count_if(parts_of(message), is_image);
+  return count;
+}
 
 }  // namespace
 
@@ -172,6 +56,53 @@ History History::from_json(std::string_view json) {
   return history;
 }
 
+void History::bind_images(std::span<const ImagePtr> given, const History& earlier) {
+  std::map<std::string, ImagePtr> known;
+  std::set<std::string> unused;
+  for (const ImagePtr& image : earlier.images_) known[image->id] = image;
+  for (const ImagePtr& image : given) known[*unused.insert(image->id).first] = image;
+  size_t taken = 0;
+  const auto image_of = [&](const Value& part, size_t index) {
+    const Value id = field(part, "id");
+    if (id.is(Type::kUndefined) && taken < given.size()) return given[taken++];
+    if (id.is(Type::kUndefined)) {
+      fail(
+          "message {} of the history has an image with no \"id\", and no image is left for it of "
+          "the {} given",
+          index, given.size());
+    }
+    const auto found = known.find(jinja::to_text(id));
+    if (found != known.end()) return found->second;
+    fail(
+        "message {} of the history has the image \"{}\", which the chat does not hold: give it "
+        "with the history",
+        index, jinja::to_text(id));
+  };
+  for (size_t index = 0; index < size(); ++index) {
+    List parts = parts_of(messages_[index]);
+    for (Value& part : parts) {
+      // A template would skip it, or write a tag that has no image.
+      if (has(part, "type", "image_url")) {
+        fail(
+            "message {} of the history has an \"image_url\", and the library fetches nothing: "
+            "put {{\"type\": \"image\"}} there, and give the image with the history",
+            index);
+      }
+      if (!is_image(part)) continue;
+      part = naming(part, *images_.emplace_back(image_of(part, index)));
+      unused.erase(images_.back()->id);
+    }
+    if (!parts.empty())
+      messages_[index] = with(messages_[index], {{"content", Value::list(parts)}});
+  }
+  if (!unused.empty()) {
+    fail(
+        "the history has no place for {} of the {} images given: each needs a part {{\"type\": "
+        "\"image\"}}",
+        unused.size(), given.size());
+  }
+}
+
 std::string History::to_json() const { return json_of(messages_); }
 
 size_t History::turn_count() const { return turn_starts(messages_).size(); }
@@ -179,6 +110,10 @@ size_t History::turn_count() const { return turn_starts(messages_).size(); }
 History History::without_oldest_turns(size_t count) const {
   const std::vector<size_t> starts = turn_starts(messages_);
   History rest = *this;
+  const auto image_at = [&](size_t message) {
+    return rest.images_.begin() + count_images(std::span(messages_).first(message));
+  };
+  rest.images_.erase(image_at(starts.at(0)), image_at(starts.at(count)));
   const auto first = rest.messages_.begin();
   rest.messages_.erase(first + starts.at(0), first + starts.at(count));
   return rest;
@@ -191,8 +126,16 @@ bool History::has_call(std::string_view id) const {
   });
 }
 
-void History::add_user_message(std::string_view text) {
-  messages_.push_back(message_from("user", text));
+void History::add_user_message(std::string_view text, std::span<const ImagePtr> images) {
+  Value message = message_from("user", text);
+  if (!images.empty()) {
+    List parts;
+    for (const ImagePtr& image : images) parts.push_back(naming({}, *image));
+    if (!text.empty()) parts.push_back(text_part(Value::string(text)));
+    message = with(message, {{"content", Value::list(std::move(parts))}});
+  }
+  messages_.push_back(std::move(message));
+  images_.insert(images_.end(), images.begin(), images.end());
 }
 
 void History::add_reply(std::span<const ReplyPiece> pieces) {
@@ -233,14 +176,6 @@ void History::add_tool_result(std::string_view call_id, std::string_view result)
     }
   }
   fail("no call with the id \"{}\" awaits a result", call_id);
-}
-
-std::string History::prompt(const ChatTemplate& chat_template, const ChatOptions& options) const {
-  if (messages_.empty()) fail("there is no message to reply to");
-  if (!options.raw) return PromptWriter(chat_template, options, messages_).write();
-  std::string text;
-  for (const Value& message : messages_) text += jinja::to_text(field(message, "content"));
-  return text;
 }
 
 }  // namespace tokenmill

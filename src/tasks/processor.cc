@@ -29,6 +29,13 @@ constexpr auto kFamilies = std::to_array<FamilyRow>({
     {"smolvlm", smolvlm_family},
 });
 
+// Of all that those families read as a tag, or write in the place of one.
+constexpr std::array kTagStarts = {
+    "<image>",          "<fake_token_around_image>", "<global-img>",    "<row_",
+    "<start_of_image>", "<image_soft_token>",        "<end_of_image>",  "<|image_",
+    "<|audio_",         "<|endoftext10|>",           "<|endoftext11|>", "<|vision_",
+    "<|video_pad|>"};
+
 constexpr std::array kFloatTensors = {"audio_embeds", "audio_features", "image_attention_mask",
                                       "pixel_values"};
 
@@ -105,6 +112,22 @@ NamedTensors Processor::prepare(const Image& image) const {
 }
 
 std::string Processor::image_tag(size_t index) const { return family().image_tag(index); }
+
+std::string Processor::image_in_message(size_t index) const {
+  return image_tag(index) + (model_type_ == "phi3v" ? "\n" : "");
+}
+
+std::string Processor::escape_tags(std::string_view text) {
+  constexpr std::string_view kEscape = Tokenizer::kEscapedBracket;
+  std::string escaped;
+  for (; !text.empty(); text.remove_prefix(1)) {
+    const auto is_next = [text](std::string_view start) { return text.starts_with(start); };
+    const bool is_tag =
+        text[0] == '<' && (is_next(kEscape) || std::ranges::any_of(kTagStarts, is_next));
+    escaped += is_tag ? kEscape : text.substr(0, 1);
+  }
+  return escaped;
+}
 
 const ProcessorFamily& Processor::family() const {
   if (!family_) fail("this model, of type \"{}\", takes no images", model_type_);

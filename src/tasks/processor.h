@@ -57,7 +57,12 @@ class Processor {
   NamedTensors prepare(const Image& image) const;
   // How a prompt refers to its image of that index, from 0.
   std::string image_tag(size_t index) const;
+  // The same before a message's text, as the model was trained to see it.
+  std::string image_in_message(size_t index) const;
+  // Makes whatever would be a tag or a placeholder of some model stay text in a prompt.
+  static std::string escape_tags(std::string_view text);
 
+  bool takes_images() const { return family_ != nullptr; }
   const std::shared_ptr<const Tokenizer>& tokenizer() const { return tokenizer_; }
 
  private:

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "base/error.h"
+#include "text/jinja/strings.h"
 #include "text/tokenizer/added_tokens.h"
 #include "text/tokenizer/components.h"
 #include "text/tokenizer/decoder.h"
@@ -68,9 +69,18 @@ struct Tokenizer::Pipeline {
     return sink;
   }
 
-  void encode(std::string_view text, std::vector<int32_t>& ids) const {
+  void encode(std::string_view text, bool escaped, std::vector<int32_t>& ids) const {
+    if (const size_t valid = utf8::valid_size(text); valid != text.size()) {
+      fail("the text is not valid UTF-8 at byte {} (0x{:02X})", valid,
+           static_cast<unsigned char>(text[valid]));
+    }
     std::unique_ptr<WordCache> cache = caches.take();
-    const TextSink to_ids = words_to_ids(*cache, ids);
+    TextSink to_ids = words_to_ids(*cache, ids);
+    if (escaped) {
+      to_ids = [next = std::move(to_ids)](std::string_view piece, bool opens) {
+        next(jinja::replaced(piece, kEscapedBracket, "<"), opens);
+      };
+    }
     tokenizer::NormalizerChain chain(normalizers);
     added_tokens.in_raw_text().split(text, true, ids, [&](std::string_view raw, bool opens) {
       const std::string_view normalized = chain.apply(raw);
@@ -97,15 +107,17 @@ Tokenizer::Tokenizer(const std::filesystem::path& tokenizer_json) {
 Tokenizer::~Tokenizer() = default;
 
 std::vector<int32_t> Tokenizer::encode(std::string_view text, bool add_special_tokens) const {
-  if (const size_t valid = utf8::valid_size(text); valid != text.size()) {
-    fail("the text is not valid UTF-8 at byte {} (0x{:02X})", valid,
-         static_cast<unsigned char>(text[valid]));
-  }
   const tokenizer::Frame& frame = pipeline_->frame;
   std::vector<int32_t> ids;
   if (add_special_tokens) ids = frame.before;
-  pipeline_->encode(text, ids);
+  pipeline_->encode(text, false, ids);
   if (add_special_tokens) ids.insert(ids.end(), frame.after.begin(), frame.after.end());
+  return ids;
+}
+
+std::vector<int32_t> Tokenizer::encode_escaped(std::string_view text) const {
+  std::vector<int32_t> ids;
+  pipeline_->encode(text, true, ids);
   return ids;
 }
 

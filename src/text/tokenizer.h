@@ -25,6 +25,11 @@ class Tokenizer {
   // that the model wants around a text, such as BOS. Fails on invalid UTF-8.
   std::vector<int32_t> encode(std::string_view text, bool add_special_tokens) const;
 
+  // No token or tag is spelled out where this stands for its "<". It ends in a noncharacter.
+  static constexpr std::string_view kEscapedBracket = "<\uFDD0";
+  // As `encode` without special tokens, where each kEscapedBracket is a "<" of ordinary text.
+  std::vector<int32_t> encode_escaped(std::string_view text) const;
+
   // Always valid UTF-8: a broken or unfinished character gives U+FFFD, and an unknown id nothing.
   // A first token keeps its SentencePiece space, unless a skipped special token comes before it.
   std::string decode(std::span<const int32_t> ids, bool skip_special_tokens) const;

@@ -95,6 +95,13 @@ def test_takes_only_what_a_checkpoint_needs_and_only_once(hub, env):
     assert sorted(hub.downloads()) == sorted(CHECKPOINT)
 
 
+def test_takes_the_processors_files_of_a_checkpoint_for_images(hub, env):
+    files = ["preprocessor_config.json", "processor_config.json", "chat_template.json"]
+    needed = CHECKPOINT | dict.fromkeys(files, b"{}") | {"config.json": b'{"vision_config": {}}'}
+    hub.files = UNNEEDED | needed
+    assert pull(env) == needed
+
+
 def test_takes_the_shards_in_the_index(hub, env):
     index = {"weight_map": {"a": "1.safetensors", "b": "2.safetensors", "c": "1.safetensors"}}
     needed = {name: content for name, content in CHECKPOINT.items() if name != WEIGHTS}

@@ -10,11 +10,14 @@ import numpy as np
 import pytest
 import tokenizers
 
+from support import smolvlm
+from support.command import output_of
 from support.decoding import continuations, fresh_outputs
 from support.dotnet import DOTNET, TIMEOUT, program_output
 from support.families import TOKENS, family_checkpoint
 from support.fixtures import TOKENIZER_FILES, genai_folder, linked_copy, tiny_checkpoint
 from support.genai import on_genai
+from support.images import scene
 from support.peft_adapters import peft_adapter, peft_logits
 from support.scripted_model import PLAIN, scripted_model
 from support.toy_graphs import WIDTH, Toy
@@ -72,6 +75,13 @@ def chat_facts(scratch):
     }
 
 
+def image_chat_facts(scratch):
+    picture, folder = scratch / "picture.png", smolvlm.tiny_checkpoint()
+    scene().save(picture)
+    seen = output_of("run", "-m", folder, "--max-tokens", "6", "--image", picture, "Où?")
+    return {"seer": folder, "picture": picture, "seen": seen.removesuffix("\n")}
+
+
 def adapter_facts():
     checkpoint, prompt = family_checkpoint("llama"), TOKENS[:12]
     adapter = peft_adapter(checkpoint)
@@ -87,6 +97,7 @@ def adapter_facts():
 def command(program, tmp_path_factory):
     scratch = tmp_path_factory.mktemp("csharp")
     facts = {"scratch": scratch} | tiny_facts(scratch) | toy_facts(scratch)
+    facts |= image_chat_facts(scratch)
     facts |= chat_facts(scratch) | adapter_facts()
     (scratch / "facts.json").write_text(json.dumps(facts, default=str))
     return [program("Runner"), scratch / "facts.json"]

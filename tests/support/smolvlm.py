@@ -77,3 +77,9 @@ def tiny_checkpoint(family: str = "Idefics3", tile_pixels: int = 48) -> Path:
             (folder / name).write_text(json.dumps(published | changed))
 
     return cached("smolvlm", [family, settings, changes], make)
+
+
+def user(*parts: str | None) -> dict[str, object]:
+    """A message of these texts, with an image for each None."""
+    content = [{"type": "image"} if p is None else {"type": "text", "text": p} for p in parts]
+    return {"role": "user", "content": content}

@@ -198,6 +198,10 @@ void bind_chat(nb::module_& module) {
            [](Chat& self, const std::string& text, const std::string& options) {
              self.run([&](auto& chat) { return chat.Send(text, options); });
            })
+      .def("send_with_images",
+           [](Chat& self, const std::string& text, Images& images, const std::string& options) {
+             self.run([&](auto& chat) { return chat.Send(text, *images.handle, options); });
+           })
       .def("respond",
            [](Chat& self, const std::string& options) {
              self.run([&](auto& chat) { return chat.Respond(options); });
@@ -223,7 +227,14 @@ void bind_chat(nb::module_& module) {
       .def("usage", method<Chat>(&Tokenmill::Chat::GetUsage))
       .def("add_tool_result", method<Chat>(&Tokenmill::Chat::AddToolResult))
       .def("history", method<Chat>(&Tokenmill::Chat::GetHistory))
-      .def("set_history", method<Chat>(&Tokenmill::Chat::SetHistory))
+      .def("set_history",
+           [](Chat& self, const std::string& json) {
+             self.run([&](auto& chat) { chat.SetHistory(json); });
+           })
+      .def("set_history_with_images",
+           [](Chat& self, const std::string& json, Images& images) {
+             self.run([&](auto& chat) { chat.SetHistory(json, *images.handle); });
+           })
       .def("set_active_adapter", set_active_adapter<Chat>);
 }
 

@@ -2,15 +2,18 @@
 
 import dataclasses
 import json
+import os
 import signal
 import threading
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any, Literal, Self, TypeAlias, TypedDict, Unpack, get_args
 
 import numpy as np
 
 from tokenmill import _core
+from tokenmill._media import Bytes, Images
 from tokenmill._model import Adapters, Config, Model, StrPath, expect
 
 # Both are in the order of their enums in tokenmill_c.h, where stop reasons begin with "none".
@@ -18,6 +21,8 @@ PieceKind: TypeAlias = Literal["text", "reasoning", "tool_call"]
 StopReason: TypeAlias = Literal["end", "tool_calls", "max_new_tokens", "context_full", "cancelled"]
 _PIECE_KINDS: tuple[PieceKind, ...] = get_args(PieceKind)
 _STOP_REASONS: tuple[StopReason | None, ...] = (None, *get_args(StopReason))
+
+ImageFiles: TypeAlias = Images | Sequence[StrPath | Bytes]
 
 
 class ChatOptions(TypedDict, total=False):
@@ -73,6 +78,22 @@ def _plain(value: object) -> object:
     if isinstance(value, Mapping):
         return dict(value)
     raise TypeError(f"{value!r:.60} cannot be written as JSON")
+
+
+def _decoded(files: ImageFiles | None) -> Images | None:
+    if files is None or isinstance(files, Images):
+        return files
+    if isinstance(files, str | bytes) or not isinstance(files, Sequence):
+        raise TypeError(f"images should be a list of paths or of files' bytes, not {files!r:.60}")
+    paths = [file for file in files if isinstance(file, str | os.PathLike)]
+    if len(paths) == len(files):  # so that errors name them
+        return Images.open(*paths) if paths else None
+    return Images.open_bytes(
+        *(
+            Path(file).read_bytes() if isinstance(file, str | os.PathLike) else file
+            for file in files
+        )
+    )
 
 
 class Reply:
@@ -191,13 +212,23 @@ class Chat:
     def model(self) -> Model:
         return self._model
 
-    def send(self, text: str | None = None, **options: Unpack[ChatOptions]) -> Reply:
+    def send(
+        self,
+        text: str | None = None,
+        *,
+        images: ImageFiles | None = None,
+        **options: Unpack[ChatOptions],
+    ) -> Reply:
         """Adds the user's message and begins the reply, for which alone the options hold.
 
-        With no text, the reply is to the history as it stands, such as after tool results.
+        `images` are paths or files' bytes, and come before the text. With neither, the reply is to
+        the history as it stands, such as after tool results.
         """
+        decoded = _decoded(images)
         self._stop_reply()
-        if text is None:
+        if decoded:
+            self._handle.send_with_images(text or "", decoded._handle, _to_json(options))
+        elif text is None:
             self._handle.respond(_to_json(options))
         else:
             self._handle.send(text, _to_json(options))
@@ -216,8 +247,21 @@ class Chat:
 
     @history.setter
     def history(self, messages: Sequence[Mapping[str, Any]]) -> None:
+        self.set_history(messages)
+
+    def set_history(
+        self, messages: Sequence[Mapping[str, Any]], *, images: ImageFiles | None = None
+    ) -> None:
+        """Replaces the messages. Each part `{"type": "image"}` takes the next of `images`.
+
+        A part with an "id", as `history` gives it, is that one of them or of the present history's.
+        """
+        decoded = _decoded(images)
         self._stop_reply()
-        self._handle.set_history(_to_json(messages))
+        if decoded:
+            self._handle.set_history_with_images(_to_json(messages), decoded._handle)
+        else:
+            self._handle.set_history(_to_json(messages))
 
     def set_active_adapter(self, adapters: Adapters, name: str, /) -> None:
         """Applies a loaded adapter to the replies that follow."""

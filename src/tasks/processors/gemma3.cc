@@ -67,7 +67,7 @@ class Gemma3 : public ProcessorFamily {
     const auto spell = [](size_t) {
       return formatted("\n\n{}{}<end_of_image>\n\n", kTag, kPlaceholder);
     };
-    ExpandedPrompt expanded{tokenizer_.encode(replace_tags(prompt, tags, spell), false)};
+    ExpandedPrompt expanded{tokenizer_.encode_escaped(replace_tags(prompt, tags, spell))};
     expanded.image_starts = placeholder_.widen(expanded.tokens, token_counts(images));
     return expanded;
   }

@@ -83,7 +83,7 @@ class Phi3Vision : public ProcessorFamily {
     ExpandedPrompt expanded{{}, std::vector(images.size(), SIZE_MAX)};
     std::vector<int32_t>& tokens = expanded.tokens;
     const auto append = [&](std::string_view text) {
-      const std::vector<int32_t> ids = tokenizer_.encode(text, false);
+      const std::vector<int32_t> ids = tokenizer_.encode_escaped(text);
       tokens.insert(tokens.end(), ids.begin(), ids.end());
     };
     size_t done = 0;

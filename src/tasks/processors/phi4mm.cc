@@ -170,7 +170,7 @@ class Phi4Multimodal : public ProcessorFamily {
                         std::span<const size_t> sounds) const override {
     std::string text = with_placeholders(prompt, "image", kImagePlaceholder, images.size());
     text = with_placeholders(text, "audio", kSoundPlaceholder, sounds.size());
-    ExpandedPrompt expanded{tokenizer_.encode(text, false)};
+    ExpandedPrompt expanded{tokenizer_.encode_escaped(text)};
     sound_placeholder_.widen(expanded.tokens, sounds);
     expanded.image_starts = image_placeholder_.widen(expanded.tokens, token_counts(images));
     return expanded;

@@ -148,7 +148,7 @@ class QwenVl : public ProcessorFamily {
     const std::vector<Tag> tags = find_image_tags(prompt);
     check_tag_count(tags.size(), images.size(), "image", image_tag(0));
     const std::string text = replace_tags(prompt, tags, [&](size_t i) { return image_tag(i); });
-    ExpandedPrompt expanded{tokenizer_.encode(text, false)};
+    ExpandedPrompt expanded{tokenizer_.encode_escaped(text)};
     expanded.image_starts = placeholder_.widen(expanded.tokens, token_counts(images));
     return expanded;
   }

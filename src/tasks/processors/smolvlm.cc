@@ -125,7 +125,7 @@ class SmolVlm : public ProcessorFamily {
     const std::vector<Tag> tags = find_tags(prompt, kTag);
     check_tag_count(tags.size(), images.size(), "image", kTag);
     const std::string text = replace_tags(prompt, tags, [&](size_t i) { return spell(images[i]); });
-    ExpandedPrompt expanded{tokenizer_.encode(text, false)};
+    ExpandedPrompt expanded{tokenizer_.encode_escaped(text)};
     std::vector<size_t> first_tiles{0};
     for (const ImageLayout& image : images) {
       first_tiles.push_back(first_tiles.back() + tiles_in(image));

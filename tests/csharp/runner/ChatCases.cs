@@ -37,6 +37,20 @@ static class ChatCases
         Equal(chat.GetHistory(), "[]");
     }
 
+    public static async Task ImagesGoWithAMessageOrAHistory()
+    {
+        using var chat = new Chat(Fact<string>("seer"), new ChatOptions { MaxNewTokens = 6 });
+        using var other = new Chat(Fact<string>("seer"), new ChatOptions { MaxNewTokens = 6 });
+        using var images = Images.Load([Fact<string>("picture")]);
+        Equal(await chat.SendAsync(images, "Où?").ReadToEndAsync(), Fact<string>("seen"));
+
+        Fails(() => other.SetHistory(chat.GetHistory()), "does not hold");
+        other.SetHistory(chat.GetHistory(), images);
+        Equal(await other.SendAsync("So?").ReadToEndAsync(), await chat.SendAsync("So?").ReadToEndAsync());
+        using Chat blind = Counter();
+        Fails(() => blind.SendAsync(images, "Où?"), "takes no images");
+    }
+
     public static async Task AReplysOptionsReplaceOnlyThoseThatTheySet()
     {
         using Chat chat = Counter(new() { MaxNewTokens = 2 });

@@ -46,17 +46,26 @@ public sealed class Chat : NativeObject
     /// <param name="cancellationToken">Stops the reply, even in the middle of a long prompt.</param>
     public ChatReply SendAsync(
         string message, ChatOptions? options = null, CancellationToken cancellationToken = default) =>
-        Begin(WholeText(message, nameof(message)), options, cancellationToken);
+        Begin(WholeText(message, nameof(message)), null, options, cancellationToken);
 
     /// <inheritdoc cref="SendAsync(string, ChatOptions?, CancellationToken)"/>
     public ChatReply SendAsync(string message, CancellationToken cancellationToken) =>
         SendAsync(message, null, cancellationToken);
 
+    /// <summary>Adds the user's message, with images before its text. Each is encoded once, as the reply is read.</summary>
+    /// <param name="images">They may be disposed as soon as this returns.</param>
+    /// <param name="message">The user's text, which may be empty.</param>
+    /// <param name="options">Those that are set replace the chat's, for this reply alone.</param>
+    /// <param name="cancellationToken">Stops the reply, even in the middle of an image.</param>
+    public ChatReply SendAsync(
+        Images images, string message, ChatOptions? options = null, CancellationToken cancellationToken = default) =>
+        Begin(WholeText(message, nameof(message)), HandleOf(images), options, cancellationToken);
+
     /// <summary>Replies to the history as it stands, such as after <see cref="AddToolResult"/>.</summary>
     /// <param name="options">Those that are set replace the chat's, for this reply alone.</param>
     /// <param name="cancellationToken">Stops the reply, even in the middle of a long prompt.</param>
     public ChatReply ContinueAsync(ChatOptions? options = null, CancellationToken cancellationToken = default) =>
-        Begin(null, options, cancellationToken);
+        Begin(null, null, options, cancellationToken);
 
     /// <summary>Answers a call in the latest reply. Answer each, then call <see cref="ContinueAsync"/>.</summary>
     public void AddToolResult(ToolCall call, string result)
@@ -79,6 +88,11 @@ public sealed class Chat : NativeObject
 
     /// <summary>Replaces the messages with a JSON array, such as <see cref="GetHistory"/> gives.</summary>
     public void SetHistory(string json) => Change(() => Check(TokenmillChatSetHistory(Handle, json)));
+
+    /// <summary>Replaces the messages, in which each part <c>{"type": "image"}</c> takes the next image.</summary>
+    /// <remarks>A part with an id, as <see cref="GetHistory"/> gives it, is that one of them or of the present history's.</remarks>
+    public void SetHistory(string json, Images images) =>
+        Change(() => Check(TokenmillChatSetHistoryWithImages(Handle, json, HandleOf(images))));
 
     /// <summary>Forgets the messages, and keeps the options.</summary>
     public void ClearHistory() => SetHistory("[]");
@@ -113,13 +127,16 @@ public sealed class Chat : NativeObject
         return end < 0 ? text : throw new ArgumentException($"The text has a NUL at index {end}.", name);
     }
 
-    private ChatReply Begin(string? message, ChatOptions? options, CancellationToken cancellationToken)
+    private ChatReply Begin(
+        string? message, NativeHandle? images, ChatOptions? options, CancellationToken cancellationToken)
     {
         string json = ChatOptions.ToJson(options);
         var reply = new ChatReply(this, cancellationToken);
         Change(() =>
         {
-            Check(TokenmillChatSend(Handle, message, json));
+            Check(images is null
+                ? TokenmillChatSend(Handle, message, json)
+                : TokenmillChatSendWithImages(Handle, message ?? "", images, json));
             _latest = reply;
         });
         return reply;

@@ -14,6 +14,9 @@ internal static unsafe partial class Native
     [LibraryImport(Library, StringMarshallingCustomType = typeof(NativeText))]
     public static partial IntPtr TokenmillChatSend(
         NativeHandle chat, [MarshalUsing(typeof(Utf8StringMarshaller))] string? text, string options);
+    [LibraryImport(Library, StringMarshallingCustomType = typeof(NativeText))]
+    public static partial IntPtr TokenmillChatSendWithImages(
+        NativeHandle chat, string text, NativeHandle images, string options);
     [LibraryImport(Library)]
     public static partial IntPtr TokenmillChatNext(NativeHandle chat, out IntPtr piece);
     [LibraryImport(Library)]
@@ -28,6 +31,8 @@ internal static unsafe partial class Native
     public static partial IntPtr TokenmillChatGetHistory(NativeHandle chat, out string json);
     [LibraryImport(Library, StringMarshallingCustomType = typeof(NativeText))]
     public static partial IntPtr TokenmillChatSetHistory(NativeHandle chat, string json);
+    [LibraryImport(Library, StringMarshallingCustomType = typeof(NativeText))]
+    public static partial IntPtr TokenmillChatSetHistoryWithImages(NativeHandle chat, string json, NativeHandle images);
     [LibraryImport(Library, StringMarshallingCustomType = typeof(NativeText))]
     public static partial IntPtr TokenmillChatSetActiveAdapter(NativeHandle chat, Adapters adapters, string name);
     [LibraryImport(Library)]
