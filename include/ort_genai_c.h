@@ -227,6 +227,9 @@ OGA_EXPORT OgaResult* OGA_API_CALL OgaGeneratorParamsSetModelInput(OgaGeneratorP
 // "input_ids" becomes the prompt, and the other tensors become model inputs.
 OGA_EXPORT OgaResult* OGA_API_CALL OgaGeneratorParamsSetInputs(OgaGeneratorParams* params,
                                                                const OgaNamedTensors* tensors);
+// Sets the model input "audio_features".
+OGA_EXPORT OgaResult* OGA_API_CALL
+OgaGeneratorParamsSetWhisperInputFeatures(OgaGeneratorParams* params, OgaTensor* features);
 // On CUDA, the largest batch whose steps are captured in graphs, for generators made afterwards; 0
 // for none. It has no effect on the CPU, or if "enable_cuda_graph" is "0".
 OGA_EXPORT OgaResult* OGA_API_CALL OgaGeneratorParamsTryGraphCaptureWithMaxBatchSize(
@@ -535,10 +538,6 @@ OgaConfigClearDecoderProviderOptionsHardwareVendorId(OgaConfig* config, const ch
 OGA_EXPORT OgaResult* OGA_API_CALL OgaGeneratorParamsSetGuidance(OgaGeneratorParams* params,
                                                                  const char* type, const char* data,
                                                                  bool fast_forward);
-
-// Whisper's input in GenAI 0.5.
-OGA_EXPORT OgaResult* OGA_API_CALL
-OgaGeneratorParamsSetWhisperInputFeatures(OgaGeneratorParams* params, OgaTensor* features);
 
 // Speech that arrives in pieces.
 OGA_EXPORT OgaResult* OGA_API_CALL OgaCreateStreamingProcessor(OgaModel* model,

@@ -136,9 +136,6 @@ TEST_F(Members, OfTokenizerForText) {
                "user True");
 
   EXPECT_STREQ(OgaTokenizerStream::Create(*tokenizer)->Decode(2), "ab");
-  // No processor can be made, and this one is never looked at.
-  EXPECT_REACHES(OgaCreateTokenizerStreamFromProcessor,
-                 OgaTokenizerStream::Create(*reinterpret_cast<OgaMultiModalProcessor*>(&library)));
 }
 
 TEST_F(Members, OfTokenizerForIds) {

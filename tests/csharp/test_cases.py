@@ -18,6 +18,7 @@ from support.families import TOKENS, family_checkpoint
 from support.fixtures import TOKENIZER_FILES, genai_folder, linked_copy, tiny_checkpoint
 from support.genai import on_genai
 from support.images import scene
+from support.media_answers import media_facts
 from support.peft_adapters import peft_adapter, peft_logits
 from support.scripted_model import PLAIN, scripted_model
 from support.toy_graphs import WIDTH, Toy
@@ -98,7 +99,7 @@ def command(program, tmp_path_factory):
     scratch = tmp_path_factory.mktemp("csharp")
     facts = {"scratch": scratch} | tiny_facts(scratch) | toy_facts(scratch)
     facts |= image_chat_facts(scratch)
-    facts |= chat_facts(scratch) | adapter_facts()
+    facts |= chat_facts(scratch) | adapter_facts() | {"media": media_facts()}
     (scratch / "facts.json").write_text(json.dumps(facts, default=str))
     return [program("Runner"), scratch / "facts.json"]
 

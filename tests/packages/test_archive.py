@@ -154,6 +154,25 @@ def test_the_library_shares_no_name_with_what_a_host_may_have_loaded(tree):
         assert output("patchelf", "--print-soname", companion).strip() == companion.name
 
 
+def test_nor_does_the_media_plugin(tree):
+    plugin, codecs = tree / "lib/libtokenmill-media.so", set(tree.glob("lib/libtokenmill-media-*"))
+    assert symbols(plugin, "--defined-only") == {"tokenmill_media_decoders"}
+    for binary in plugin, *codecs:
+        assert needed(binary) <= {codec.name for codec in codecs}
+        used = symbols(binary, "--defined-only") | symbols(binary, "--undefined-only")
+        assert all(name.startswith("tokenmill_") or "@GLIBC_" in name for name in used), binary
+    # As if the environment's LLVM runtime had been taken for OpenMP, or a codec had grown.
+    assert sum(file.stat().st_size for file in (plugin, *codecs)) < 8_000_000
+
+
+def test_files_decode_with_the_bundled_codecs_beside_a_hosts_own(tree):
+    """Pillow and soundfile have loaded theirs."""
+    tests = [ROOT / "tests/media" / name for name in ("test_images.py", "test_audio_files.py")]
+    chosen = ["-k", "test_a_file_has or any_rate or cut_off", "-p", "no:cacheprovider", "-q"]
+    env = os.environ | {"TOKENMILL_MEDIA_LIB": str(tree / "lib/libtokenmill-media.so")}
+    assert " passed" in output(sys.executable, "-m", "pytest", *tests, *chosen, env=env)
+
+
 def test_no_file_has_a_path_into_the_checkout_or_its_environment(tree):
     for file in filter(Path.is_file, tree.rglob("*")):
         for folder in ROOT, Path(sys.prefix):
@@ -169,6 +188,6 @@ def test_every_library_that_the_build_installs_has_its_licence(tree):
     _, listed, _ = re.split("# Libraries|# Development", (ROOT / "environment.yml").read_text())
     names = {re.sub("-(static|cpp)$", "", name) for name in re.findall(r"- ([\w-]+)", listed)}
     assert "pcre2" in names
-    for name in (names - {"nanobind"}) | {"simdjson", "libstdcxx", "krb5"}:
+    for name in (names - {"nanobind"}) | {"simdjson", "libstdcxx", "krb5", "lame", "libflac"}:
         texts = [file.read_text() for file in (licences / name).rglob("*") if file.is_file()]
         assert re.search("copyright", "".join(texts), re.IGNORECASE), name

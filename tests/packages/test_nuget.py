@@ -164,7 +164,8 @@ def test_a_package_has_its_licences_and_only_one_has_the_assembly(nuget_feed, ve
         files = package.namelist()
         managed = {file: package.read(file) for file in files if file.startswith("lib/")}
     licensed = {file.split("/")[1] for file in files if file.startswith("licenses/")}
-    assert licensed >= {"LICENSE", "onnxruntime", "simdjson", "pcre2", "libutf8proc"}
+    assert licensed >= {"LICENSE", "onnxruntime", "simdjson", "pcre2", "libutf8proc", "libsndfile"}
+    assert {f"{NATIVE}/libtokenmill-media{part}.so" for part in ("", "-jpeg")} <= set(files)
     expected = [f"lib/net8.0/{ASSEMBLY}.dll", f"lib/net8.0/{ASSEMBLY}.xml"]
     assert sorted(managed) == (expected if name == "Tokenmill" else [])
     assert not any(bytes(ROOT) in content for content in managed.values())

@@ -8,6 +8,7 @@ import zipfile
 import pytest
 
 from support.fixtures import tiny_checkpoint
+from support.images import scene
 
 CHAT = """
 import sys, tokenmill
@@ -101,6 +102,19 @@ def test_chat_and_the_command_generate(alone, model, version):
 
 def test_a_script_for_genai_runs_without_genai(alone, model):
     assert alone.output("python", "-c", OLD_SCRIPT, model).startswith("0.18.0 ['The capital of")
+
+
+def test_media_decodes_and_text_needs_no_plugin(alone, model, tmp_path):
+    scene().save(tmp_path / "photo.webp")
+    script = "import sys, tokenmill; print(tokenmill.Images.open(sys.argv[1]))"
+    assert "Images" in alone.output("python", "-c", script, tmp_path / "photo.webp")
+    [plugin] = alone.folder.glob("lib/*/site-packages/tokenmill/lib/libtokenmill-media.so")
+    moved = plugin.rename(tmp_path / plugin.name)
+    try:
+        assert "need the media plug-in" in alone.error(script, tmp_path / "photo.webp")
+        assert "Paris" in alone.output("python", "-c", CHAT, model)
+    finally:
+        moved.rename(plugin)
 
 
 def test_what_is_missing_is_named(alone, graph_model):

@@ -5,9 +5,11 @@ import os
 from ctypes import CFUNCTYPE, POINTER, c_char_p, c_float, c_size_t, c_uint8
 
 import numpy as np
+from numpy.typing import ArrayLike, NDArray
 
 from support.paths import BUILD
 
+Pixels = NDArray[np.uint8]
 _PROBE = ctypes.CDLL(str(BUILD / "tests" / "libmedia_probe.so"))
 
 
@@ -29,12 +31,13 @@ def _image(name, *arguments):
     return taken[0]
 
 
-def pixels(file: bytes):
+def pixels(file: bytes) -> Pixels:
     return _image("probe_image", file, len(file))
 
 
-def resized(image, size, resample, threads=1):
-    return _image("probe_resize", image.tobytes(), *image.size, *size, resample, threads)
+def resized(image: ArrayLike, size: tuple[int, int], resample: int, threads: int = 1) -> Pixels:
+    array = np.ascontiguousarray(image)
+    return _image("probe_resize", array.ctypes, *array.shape[1::-1], *size, resample, threads)
 
 
 def stream(path, rate, take, piece=10_000):

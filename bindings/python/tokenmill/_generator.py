@@ -95,8 +95,18 @@ class GeneratorParams:
         inputs["input_ids"] = to_tokens(tokens)
         self.set_inputs(inputs)
 
+    @property
+    def whisper_input_features(self) -> NDArray[Any] | None:
+        """Whisper's log-mel spectrograms, as [clips, bins, frames]."""
+        features = self._borrowed.get("audio_features")
+        return None if features is None else to_array(features)
+
+    @whisper_input_features.setter
+    def whisper_input_features(self, features: ArrayLike) -> None:
+        self.set_model_input("audio_features", features)
+
     def set_inputs(self, tensors: NamedTensors, /) -> None:
-        """Takes the prompt from "input_ids", and the others as inputs of the graph."""
+        """Takes the prompt from "input_ids", and the others as its media or the graph's inputs."""
         self._handle.set_inputs(expect(tensors, NamedTensors)._to_handle())
         if "input_ids" in tensors:
             self._prompt = to_tokens(tensors["input_ids"])

@@ -26,6 +26,20 @@ static class FragmentCases
         Same<int>(Finish(generator), Continued);
     }
 
+    public static void SettingAProcessorsImagesAndAudios()
+    {
+        MediaFacts media = MediaCases.Media;
+        Model model = MediaCases.MediaModel;
+        int[] expected = media.answers["both"].tokens;
+        using var processor = new MultiModalProcessor(model);
+        using var images = Images.Load([media.image]);
+        using var audios = Audios.Load([media.audio]);
+        using var generator = new Generator(model, Params(model, expected.Length));
+        using var namedTensors = processor.ProcessImagesAndAudios(media.prompts["both"], images, audios);
+        generator.SetInputs(namedTensors);
+        Same<int>(Finish(generator), expected);
+    }
+
     public static void FetchingAnInputAndAnOutput()
     {
         using Generator generator = Prompted();

@@ -100,7 +100,7 @@ public class Generator : NativeObject
         Handle.Keep(name, tensor);
     }
 
-    /// <summary>Takes the inputs of a multimodal model. It fails on a model that takes only text.</summary>
+    /// <summary>Adds a processor's prompt, with its images and audio, and runs the model.</summary>
     public void SetInputs(NamedTensors namedTensors)
     {
         NativeHandle tensors = HandleOf(namedTensors);
