@@ -14,6 +14,7 @@ from timing import Setup, inspected, on_random_tokens, print_rates, worker
 from vision import measure_vision, measure_vision_loss
 
 from harness import in_turns, processor, spread
+from media import measure_media
 from support.paths import ROOT
 from support.peft_adapters import peft_adapter
 from text import measure_text
@@ -113,6 +114,7 @@ CHOICES = {
     "chart": "prints the table from the recorded rows, and draws docs/speed.svg",
     **{function.__name__: words for function, words in MEASUREMENTS.items()},
     "text": "the tokenizer",
+    "media": "decoding and resizing images, beside Pillow",
     "vision": "SmolVLM's first token, beside transformers",
     "vision-loss": "SmolVLM's int8 and int4 weights, against fp32",
 }
@@ -159,6 +161,8 @@ def main() -> None:
     row = (given.model or "360M", given.prompt or 512)
     if given.what == "text":
         measure_text(given.rounds)
+    elif given.what == "media":
+        measure_media(given.rounds)
     elif given.what == "vision":
         measure_vision(given.rounds, given.threads)
     elif given.what == "vision-loss":

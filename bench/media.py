@@ -12,21 +12,21 @@ from harness import processor, spread
 from support import media_probe
 from support.images import encoded, scene
 
-ROUNDS = 7
+Job = Callable[[], object]
 
 
-def cpu_milliseconds(job: Callable[[], object]) -> float:
+def cpu_milliseconds(job: Job) -> float:
     start = time.thread_time()
     job()
     return (time.thread_time() - start) * 1000
 
 
-def jobs() -> dict[str, tuple[Callable[[], object], Callable[[], object]]]:
-    """Pillow's and ours. Each ends with an array, and ours also copies what it is given."""
+def jobs() -> dict[str, tuple[Job, Job]]:
+    """Pillow's and ours. Each ends with an array."""
     photo, on_its_side = scene((4032, 3024)), Image.Exif()
     on_its_side[0x112] = 6
     file = encoded(photo, "JPEG", quality=90, exif=on_its_side)
-    found: dict[str, tuple[Callable[[], object], Callable[[], object]]] = {
+    found: dict[str, tuple[Job, Job]] = {
         "Decode and turn a JPEG of 4032 x 3024": (
             lambda: np.asarray(ImageOps.exif_transpose(Image.open(io.BytesIO(file)))),
             lambda: media_probe.pixels(file),
@@ -45,15 +45,11 @@ def jobs() -> dict[str, tuple[Callable[[], object], Callable[[], object]]]:
     return found
 
 
-def main() -> None:
-    print(f"{processor()}\n\n| CPU ms, median (range) of {ROUNDS} | Pillow | Tokenmill | Ratio |")
+def measure_media(count: int) -> None:
+    print(f"{processor()}\n\n| CPU ms, median (range) of {count} | Pillow | Tokenmill | Ratio |")
     print("|---|---|---|---|")
     for name, pair in jobs().items():
-        rounds = [[cpu_milliseconds(job) for job in pair] for _ in range(ROUNDS)]
+        rounds = [[cpu_milliseconds(job) for job in pair] for _ in range(count)]
         cells = [spread((times[side] for times in rounds), 0) for side in (0, 1)]
         ratios = spread((theirs / ours for theirs, ours in rounds), 1)
         print(f"| {name} | {' | '.join(cells)} | {ratios} |", flush=True)
-
-
-if __name__ == "__main__":
-    main()

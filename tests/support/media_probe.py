@@ -10,11 +10,11 @@ from numpy.typing import ArrayLike, NDArray
 from support.paths import BUILD
 
 Pixels = NDArray[np.uint8]
-_PROBE = ctypes.CDLL(str(BUILD / "tests" / "libmedia_probe.so"))
+_PROBE = str(BUILD / "tests" / "libmedia_probe.so")
 
 
 def _call(name, *arguments):
-    function = getattr(_PROBE, name)
+    function = getattr(ctypes.cdll[_PROBE], name)
     function.restype = c_char_p
     if error := function(*(c_size_t(a) if isinstance(a, int) else a for a in arguments)):
         raise RuntimeError(error.decode())
