@@ -128,6 +128,8 @@ class EncoderReader {
 
 std::optional<ImageEncoder> read_image_encoder(const Config& config, CheckpointWeights weights) {
   if (config.format != ModelFormat::kCheckpoint || !is_smolvlm(config.type)) return std::nullopt;
+  // An encoder is bound by arithmetic, so 4 bits would cost accuracy and gain no speed.
+  if (weights == CheckpointWeights::kInt4) weights = CheckpointWeights::kInt8;
   return EncoderReader(config, weights).read();
 }
 

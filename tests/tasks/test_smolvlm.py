@@ -51,14 +51,14 @@ def test_logits_and_replies_match_transformers(family, pixels):
 def test_the_published_model_matches_and_int8_stays_close(tmp_path):
     folder = unsplit(real_checkpoint(), tmp_path)
     images = [shape("circle", "red")]
-    conversation = [user(None, "What colour is the circle?")], images
-    (answer,) = in_workshop("smolvlm_job.answers", folder, [conversation], NEW_TOKENS)
+    conversation = [user(None, "Describe this image in detail.")], images
+    (answer,) = in_workshop("smolvlm_job.answers", folder, [conversation], 24)
     assert "red" in answer["text"].lower()
     exact = logits_along(open_model(folder), answer, images)
     assert relative_error(exact, answer["logits"]).max() < 1e-4
     assert exact.argmax(-1).tolist() == answer["tokens"]
     rounded = logits_along(open_model(folder, "int8"), answer, images)
-    assert kl_divergence(rounded, answer["logits"]).mean() < 0.02
+    assert kl_divergence(rounded, answer["logits"]).mean() < 0.01
 
 
 def test_cancelling_stops_the_encoder_and_takes_the_images_back():
