@@ -79,8 +79,8 @@ void EncoderStack::run(std::span<float> rows, const std::atomic<bool>& cancelled
 
   Projector projector(shape_, activation_, options_);
   FullAttention attention(shape_, attention_scale_, options_);
-  // Where activations are rounded to 8 bits, rounding KV to 16 adds nothing to the error.
-  const bool rounds = !layers_.empty() && layers_[0].qkv.int8_activations &&
+  // Where attention's results are rounded to 8 bits, rounding KV to 16 adds nothing to the error.
+  const bool rounds = !layers_.empty() && layers_[0].attention_output.linear.int8_activations &&
                       fastest_16_bit_kv(*options_.kernels, shape_.head_size) == KvType::kInt16;
   KvBlock kv({*options_.kernels, rounds ? KvType::kInt16 : KvType::kFloat32, shape_.head_size},
              shape_.kv_heads, tokens);

@@ -81,6 +81,15 @@ bool cut_to_bfloat16(std::span<const float> values, uint16_t* __restrict to) {
   return (all & 0xFFFF) == 0;
 }
 
+// The same, for either 16-bit type.
+bool narrow_exactly(FloatType type, std::span<const float> values, std::vector<uint16_t>& to) {
+  to.resize(values.size());
+  if (type == FloatType::kBFloat16) return cut_to_bfloat16(values, to.data());
+  narrow(type, values.data(), values.size(), reinterpret_cast<std::byte*>(to.data()));
+  return std::ranges::equal(values, to, {}, {},
+                            [](uint16_t bits) { return Float16{bits}.to_float(); });
+}
+
 // Packs one strip at a time, through buffers that it keeps.
 class StripPacker {
  public:
@@ -116,15 +125,12 @@ class StripPacker {
 
   bool narrow_floats() {
     if (format_.type == FloatType::kFloat32) return true;
+    if (format_.type != source_.form().type)
+      return narrow_exactly(format_.type, floats_, narrowed_);
     narrowed_.resize(floats_.size());
-    const bool declared = format_.type == source_.form().type;
-    if (!declared && format_.type == FloatType::kBFloat16) {
-      return cut_to_bfloat16(floats_, narrowed_.data());
-    }
     narrow(format_.type, floats_.data(), floats_.size(),
            reinterpret_cast<std::byte*>(narrowed_.data()));
-    return declared || std::ranges::equal(floats_, narrowed_, {}, {},
-                                          [](uint16_t bits) { return Float16{bits}.to_float(); });
+    return true;
   }
 
   void pack_panel(size_t panel, size_t first_row, size_t rows) const {
@@ -187,17 +193,16 @@ PanelFormat panel_format(const WeightForm& form, FloatType type, size_t outputs,
 size_t halves(StripOrder order) { return order == StripOrder::kGated ? 2 : 1; }
 
 // Stops at the first value that does not, which in weights trained in fp32 is the very first.
-bool fits_bfloat16(const Matrix& matrix, Team& team) {
+bool fits_in(FloatType type, const Matrix& matrix, Team& team) {
   std::atomic<bool> fits = true;
   std::vector<std::vector<float>> strips(team.size());
+  std::vector<std::vector<uint16_t>> narrowed(team.size());
   team.for_each(ceil_div(matrix.rows(), kBlock), [&](size_t strip, size_t worker) {
     if (!fits) return;
     const size_t rows = std::min(kBlock, matrix.rows() - strip * kBlock);
     strips[worker].resize(rows * matrix.columns());
     matrix.read_floats(strip * kBlock, rows, strips[worker].data());
-    uint32_t bits = 0;
-    for (const float value : strips[worker]) bits |= std::bit_cast<uint32_t>(value);
-    if ((bits & 0xFFFF) != 0) fits = false;
+    if (!narrow_exactly(type, strips[worker], narrowed[worker])) fits = false;
   });
   return fits;
 }
@@ -232,8 +237,11 @@ std::optional<PackedLinear> pack_as(FloatType type, const Linear& source, StripO
 FloatType stored_type(const Matrix& matrix, Team& team) {
   const WeightForm& form = matrix.form();
   if (form.quantised()) return matrix.narrowest_scale_type();
-  const bool narrows = form.type == FloatType::kFloat32 && fits_bfloat16(matrix, team);
-  return narrows ? FloatType::kBFloat16 : form.type;
+  if (form.type != FloatType::kFloat32) return form.type;
+  for (const FloatType type : {FloatType::kBFloat16, FloatType::kFloat16}) {
+    if (fits_in(type, matrix, team)) return type;
+  }
+  return form.type;
 }
 
 PackedLinear lay_out(const Matrix& matrix, StripOrder order, FloatType type, size_t panel_outputs) {
@@ -256,7 +264,7 @@ PackedLinear pack(const Linear& source, StripOrder order, size_t panel_outputs, 
       source.weight->release(0, source.weight->rows());
       return std::move(*packed);
     }
-    type = type == FloatType::kBFloat16 && form.quantised() ? FloatType::kFloat16 : form.type;
+    type = type == FloatType::kBFloat16 ? FloatType::kFloat16 : form.type;
   }
 }
 

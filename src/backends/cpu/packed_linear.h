@@ -51,7 +51,7 @@ PackedLinear pack(const Linear& source, StripOrder order, size_t panel_outputs, 
                   Team& team);
 
 // Scales and fp32 weights are narrowed where that loses nothing, as when they were exported from
-// bf16: decode's speed is the weights' size.
+// 16 bits: decode's speed is the weights' size.
 FloatType stored_type(const Matrix& matrix, Team& team);
 
 // The stored type at its best.

@@ -112,6 +112,8 @@ TEST(Packing, NarrowsFloatsOnlyWhereNothingIsLost) {
   std::vector<float> values(100 * 3, 1 + 0x1p-7F);
   EXPECT_EQ(stored_type(*matrix_of(values, 100, 3), team), kBFloat16);
   values.back() = 1 + 0x1p-8F;
+  EXPECT_EQ(stored_type(*matrix_of(values, 100, 3), team), kFloat16);
+  values.back() = 1 + 0x1p-11F;
   EXPECT_EQ(stored_type(*matrix_of(values, 100, 3), team), kFloat32);
 }
 
