@@ -6,6 +6,8 @@
 #include <limits>
 #include <utility>
 
+#include "decode/softmax.h"
+
 namespace tokenmill {
 namespace {
 
@@ -36,8 +38,7 @@ void BeamSearch::propose(size_t beam, std::span<const float> logits) {
   find_best(logits, width_ + eos_ids_.size(), candidates_);
   if (candidates_.empty()) return;
   const float best = candidates_[0].score;
-  double total = 0;
-  for (const float logit : logits) total += std::exp(logit - best);
+  const double total = total_weight(logits, best);
   for (const auto& [token, logit] : candidates_) {
     const float sum = beams_[beam].sum + (logit - best - static_cast<float>(std::log(total)));
     if (!std::isnan(sum)) proposals_.push_back({beam, token, sum});

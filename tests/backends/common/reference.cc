@@ -45,6 +45,20 @@ Vector rotate(const RotaryTables& rotary, size_t position, Vector head) {
   return head;
 }
 
+std::vector<Vector> convolve(const Linear& linear, const std::vector<Vector>& frames, size_t step) {
+  const Vector silence(frames[0].size());
+  std::vector<Vector> outputs;
+  for (size_t at = 0; at < frames.size(); at += step) {
+    Vector window = at > 0 ? frames[at - 1] : silence;
+    for (const Vector& frame : {frames[at], at + 1 < frames.size() ? frames[at + 1] : silence}) {
+      window.insert(window.end(), frame.begin(), frame.end());
+    }
+    for (double& y : outputs.emplace_back(project(linear, window)))
+      y = activate(Activation::kGelu, y);
+  }
+  return outputs;
+}
+
 struct HeadCache {
   std::vector<Vector> keys;
   std::vector<Vector> values;
@@ -53,18 +67,23 @@ struct HeadCache {
 // A model, and what it has seen of one sequence.
 class Pass {
  public:
-  Pass(const Transformer& model, bool long_rotary)
+  Pass(const Transformer& model, bool long_rotary, const Memory& memory)
       : model_(model),
+        memory_(memory),
         long_rotary_(long_rotary),
         caches_(model.layers.size(), std::vector<HeadCache>(model.shape.kv_heads)) {}
 
   Vector logits_after(int32_t token) {
     Vector x = times(row_of(*model_.embedding, token), model_.embedding_scale);
+    if (model_.positions) add(x, row_of(*model_.positions, caches_[0][0].keys.size()));
     for (size_t index = 0; index < model_.layers.size(); ++index) {
       const Layer& layer = model_.layers[index];
       Vector normed = normalise(layer.attention_norm, x);
       add(x, normalise_any(layer.attention_output_norm, attention(index, normed)),
           model_.block_scale);
+      if (layer.cross_attention) {
+        add(x, cross_attention(*layer.cross_attention, memory_.at(index), x), model_.block_scale);
+      }
       if (layer.feed_forward_norm) normed = normalise(*layer.feed_forward_norm, x);
       add(x, normalise_any(layer.feed_forward_output_norm, feed_forward(index, normed)),
           model_.block_scale);
@@ -118,6 +137,28 @@ class Pass {
     return updated(layer.attention_output, index, LinearRole::kAttentionOutput, joined);
   }
 
+  Vector cross_attention(const CrossAttention& cross, const std::vector<Vector>& memory,
+                         const Vector& x) const {
+    const Shape& shape = model_.shape;
+    const auto head = [&](const Vector& heads, size_t i) {
+      return Vector(heads.data() + i * shape.head_size, heads.data() + (i + 1) * shape.head_size);
+    };
+    const Vector queries = project(cross.query, normalise(cross.norm, x));
+    Vector joined;
+    for (size_t i = 0; i < shape.heads; ++i) {
+      const size_t kv = i / (shape.heads / shape.kv_heads);
+      HeadCache seen;
+      for (const Vector& position : memory) {
+        seen.keys.push_back(head(position, kv));
+        seen.values.push_back(head(position, shape.kv_heads + kv));
+      }
+      const Vector attended =
+          attend(times(head(queries, i), model_.attention_scale), seen.keys, seen.values);
+      joined.insert(joined.end(), attended.begin(), attended.end());
+    }
+    return project(cross.output, joined);
+  }
+
   Vector feed_forward(size_t index, const Vector& x) const {
     const Layer& layer = model_.layers[index];
     const Vector both = updated(layer.gate_up, index, LinearRole::kGateUp, x);
@@ -130,6 +171,7 @@ class Pass {
   }
 
   const Transformer& model_;
+  const Memory& memory_;
   bool long_rotary_;
   std::vector<std::vector<HeadCache>> caches_;
 };
@@ -184,8 +226,9 @@ Vector attend(const Vector& query, std::span<const Vector> keys, std::span<const
   return result;
 }
 
-Vector forward(const Transformer& model, std::span<const int32_t> tokens, bool long_rotary) {
-  Pass pass(model, long_rotary);
+Vector forward(const Transformer& model, std::span<const int32_t> tokens, bool long_rotary,
+               const Memory& memory) {
+  Pass pass(model, long_rotary, memory);
   Vector logits;
   for (const int32_t token : tokens) {
     const Vector row = pass.logits_after(token);
@@ -230,6 +273,27 @@ Vector encode(const Encoder& encoder, std::span<const float> rows) {
     result.insert(result.end(), normed.begin(), normed.end());
   }
   return result;
+}
+
+Memory hear(const SpeechEncoder& encoder, std::span<const float> features) {
+  std::vector<Vector> frames(encoder.frames());
+  for (size_t i = 0; i < features.size(); ++i) frames[i % frames.size()].push_back(features[i]);
+  frames = convolve(encoder.second_convolution, convolve(encoder.first_convolution, frames, 1), 2);
+  std::vector<float> rows;
+  for (size_t position = 0; Vector& frame : frames) {
+    add(frame, row_of(*encoder.positions, position++));
+    rows.insert(rows.end(), frame.begin(), frame.end());
+  }
+  const Vector encoded = encode(encoder.body, rows);
+  const size_t width = encoder.body.shape.hidden_size;
+  Memory memory;
+  for (const Linear& linear : encoder.keys_and_values) {
+    std::vector<Vector>& layer = memory.emplace_back();
+    for (size_t first = 0; first < encoded.size(); first += width) {
+      layer.push_back(project(linear, {encoded.data() + first, encoded.data() + first + width}));
+    }
+  }
+  return memory;
 }
 
 double relative_error(std::span<const float> actual, const Vector& expected) {

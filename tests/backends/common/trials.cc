@@ -101,6 +101,7 @@ std::vector<float> run_together(Runner& runner, const std::vector<Chunks>& chunk
                               : std::span(ignored).first(i == 1 ? vocab : 0)});
       batch.back().adapters = adapters[i > 0];
       batch.back().long_rotary = company.long_rotary;
+      if (!company.memories.empty()) batch.back().memory = company.memories[i];
     }
     runner.run(batch);
   }

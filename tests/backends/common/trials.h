@@ -37,6 +37,7 @@ struct Company {
   std::vector<Adapter> others = {};
   bool long_rotary = false;
   size_t length = kTrialLength;
+  std::vector<const CrossMemory*> memories = {};  // none, or one for each text
 };
 
 // The sizes of a sequence's steps, repeated until it ends.
