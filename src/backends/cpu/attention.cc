@@ -14,7 +14,8 @@ namespace {
 constexpr size_t kTasksPerWorker = 8;
 // Each tile reads all of its head's KV, and takes this many queries to hide that behind arithmetic.
 constexpr size_t kMinTileQueries = 12;
-// Splitting keeps a result for each query and span, so it is for steps of few tokens.
+// Splitting by span makes tasks for every worker, and lets each read memory in order. It keeps a
+// result for each query and span, so it is for steps of few tokens.
 constexpr size_t kMaxSplitTokens = 16;
 
 // Cuts runs at each multiple of `size` positions.
@@ -110,7 +111,7 @@ void Attention::plan(std::span<const TokenRun> runs) {
   for (const TokenRun& run : runs) tokens += run.count;
   cut(runs, kPageSize, page_runs_);
   tiles_ = page_runs_;
-  split_ = too_few() && tokens <= kMaxSplitTokens;
+  split_ = tokens <= kMaxSplitTokens;
   if (split_) return;
   for (size_t size = kPageSize / 2; too_few() && size * group_ >= kMinTileQueries; size /= 2) {
     cut(runs, size, tiles_);
@@ -119,24 +120,38 @@ void Attention::plan(std::span<const TokenRun> runs) {
 
 void Attention::share_out(size_t window) {
   tasks_.clear();
-  first_tasks_.clear();
-  size_t partials = 0;
+  merges_.clear();
+  if (split_) return share_out_spans(window);
   // Head by head, so that a worker's next task finds the keys of its last one in the cache.
   for (size_t kv_head = 0; kv_head < shape_.kv_heads; ++kv_head) {
     for (size_t tile = 0; tile < tiles_.size(); ++tile) {
       const auto spans = spans_seen(tiles_[tile], window);
-      if (!split_) {
-        tasks_.push_back({tile, kv_head, spans.front(), spans.back()});
-        continue;
-      }
-      first_tasks_.push_back(tasks_.size());
-      for (const size_t span : spans) {
-        tasks_.push_back({tile, kv_head, span, span, partials});
-        partials += tiles_[tile].count * group_;
+      tasks_.push_back({tile, kv_head, spans.front(), spans.back()});
+    }
+  }
+}
+
+// A page's heads lie one after another, so taking them in turn makes streams long enough for the
+// processor to follow: 1.2 to 1.35 times as fast on Zen 4.
+void Attention::share_out_spans(size_t window) {
+  size_t partials = 0;
+  for (size_t tile = 0; tile < tiles_.size(); ++tile) {
+    const auto spans = spans_seen(tiles_[tile], window);
+    for (size_t kv_head = 0; kv_head < shape_.kv_heads; ++kv_head) {
+      merges_.push_back({tile, kv_head, spans.front(), spans.back(), partials});
+      partials += spans.size() * tiles_[tile].count * group_;
+    }
+    for (const size_t span : spans) {
+      for (const Task& whole : std::span(merges_).last(shape_.kv_heads)) {
+        tasks_.push_back({tile, whole.kv_head, span, span, partial_of(whole, span)});
       }
     }
   }
   resize(waiting_, partials);
+}
+
+size_t Attention::partial_of(const Task& task, size_t span) const {
+  return task.first_partial + (span - task.first_span) * tiles_[task.tile].count * group_;
 }
 
 void Attention::read_angles(size_t row, const TokenInput& token) const {
@@ -235,6 +250,8 @@ void Attention::attend_span(size_t index, const AttentionLayer& layer, size_t sp
   const std::byte* pages[kSpanPages] = {};
   const size_t first_page = scratch.visible[0].first / kPageSize;
   list_pages(task, layer, span, std::span(pages).subspan(first_page));
+  const std::byte* const seen = pages[first_page];
+  std::ranges::replace(pages, nullptr, seen);
 
   // A worker usually goes on to the next task. After the last, it has nothing new to fetch.
   const std::byte* ahead[kSpanPages];
@@ -243,7 +260,7 @@ void Attention::attend_span(size_t index, const AttentionLayer& layer, size_t sp
     listed +=
         list_pages(tasks_[next], layer, tasks_[next].first_span, std::span(ahead).subspan(listed));
   }
-  std::ranges::fill(std::span(ahead).subspan(listed), pages[first_page]);
+  std::ranges::fill(std::span(ahead).subspan(listed), seen);
 
   kernels_.attend({scratch.queries.data(), scratch.visible.data(), count, pages, ahead,
                    kv_.format().type(), shape_.head_size, cap_, out});
@@ -286,11 +303,10 @@ void Attention::attend(Team& team, const AttentionLayer& layer, const Rows& qkv,
       return from(scratch.span);
     });
   });
-  team.for_each(first_tasks_.size(), [&](size_t index, size_t worker) {
-    const Task* parts = &tasks_[first_tasks_[index]];
-    gather(*parts, scratch_[worker].merged, [&](size_t span) {
-      return from(waiting_, parts[span - parts->first_span].first_partial);
-    });
+  team.for_each(merges_.size(), [&](size_t index, size_t worker) {
+    const Task& task = merges_[index];
+    gather(task, scratch_[worker].merged,
+           [&](size_t span) { return from(waiting_, partial_of(task, span)); });
   });
 }
 

@@ -58,6 +58,8 @@ class Attention {
   void clear(Partials& partials, size_t queries) const;
   PartialAttention from(Partials& partials, size_t query = 0) const;
   void share_out(size_t window);
+  void share_out_spans(size_t window);
+  size_t partial_of(const Task& task, size_t span) const;
   void prepare_head(float* head, const std::optional<Norm>& norm, std::span<const float> angles,
                     Scratch& scratch) const;
   size_t list_pages(const Task& task, const AttentionLayer& layer, size_t span,
@@ -80,7 +82,7 @@ class Attention {
   std::vector<TokenRun> tiles_;      // and cut further, if the team needs more tasks
   std::vector<Task> tasks_;
   bool split_ = false;
-  std::vector<size_t> first_tasks_;  // of each tile and head, when split
+  std::vector<Task> merges_;  // when split, the tasks as they would have been
   Partials waiting_;
   std::vector<Scratch> scratch_;
 };

@@ -59,7 +59,8 @@ struct AttentionSpan {
   const float* const* queries;
   const Visible* visible;  // for each query; neither bound falls from one to the next
   size_t query_count;
-  const std::byte* const* pages;       // where this head's keys start, in each page that is seen
+  // Where this head's keys start in each of kSpanPages. Any page may stand in for one not seen.
+  const std::byte* const* pages;
   const std::byte* const* next_pages;  // kSpanPages to fetch meanwhile
   KvType kv_type;
   size_t head_size;

@@ -124,7 +124,7 @@ struct UnpackedOperands {
     return block->zero_points[pass][operand];
   }
   TOKENMILL_INLINE auto scales(size_t vector) const { return block->scales[vector]; }
-  TOKENMILL_INLINE void advance() { ++block; }
+  TOKENMILL_INLINE void advance(size_t /*ahead_bytes*/) { ++block; }
 };
 
 struct Tile {
@@ -177,10 +177,11 @@ template <int Bits, size_t Tokens, class Operands>
 [[gnu::noinline]] void multiply_tile(Operands weights, Tile tile) {
   constexpr size_t kPassVectors = kPanelVectors / kPasses<Bits>;
   constexpr bool kHeld = !kNarrowSums && 4 * Tokens + 8 <= kRegisters;
+  constexpr size_t kAhead = Tokens <= 2 ? kNearPrefetchBytes : kPrefetchBytes;
   FloatTile<Tokens, kPanelVectors> held;
   if constexpr (kHeld) held.read(tile.sums, tile.sums_stride);
   const ActivationBlock* inputs = tile.inputs;
-  for (size_t block = 0; block < tile.blocks; ++block, inputs += Tokens, weights.advance()) {
+  for (size_t block = 0; block < tile.blocks; ++block, inputs += Tokens, weights.advance(kAhead)) {
     for (size_t pass = 0; pass < kPasses<Bits>; ++pass) {
       Ints dots[Tokens][2];
       seed<Bits>(dots, weights, pass, inputs, tile.has_zero_points);

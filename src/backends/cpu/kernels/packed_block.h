@@ -7,6 +7,9 @@ namespace tokenmill::cpu::TOKENMILL_ISA {
 // How far ahead a kernel asks for each stream. On Zen 3, half of this decodes up to 7% slower, and
 // more gains nothing.
 inline constexpr size_t kPrefetchBytes = 1024;
+// For a kernel that does nothing but wait for memory. With AVX-512 on Zen 4, asking for more than
+// L1 has room to wait for decodes a tenth slower.
+inline constexpr size_t kNearPrefetchBytes = kLanes == 16 ? 512 : kPrefetchBytes;
 
 // Walks the blocks of packed weights whose slices have `SliceBytes`, `Slices` to a block.
 template <size_t Slices, size_t SliceBytes>
@@ -36,14 +39,13 @@ class BlockWalker {
   TOKENMILL_INLINE void step() { run_ += kRunBytes; }
 
   // Steps, and keeps the streams coming.
-  TOKENMILL_INLINE void advance() {
-    prefetch(kPrefetchBlocks);
+  TOKENMILL_INLINE void advance(size_t ahead_bytes = kPrefetchBytes) {
+    prefetch((ahead_bytes + kRunBytes - 1) / kRunBytes);
     step();
   }
 
  private:
   static constexpr size_t kRunBytes = Slices / kStreams * SliceBytes;
-  static constexpr size_t kPrefetchBlocks = (kPrefetchBytes + kRunBytes - 1) / kRunBytes;
 
   const std::byte* run_;
   size_t stream_bytes_;
@@ -74,9 +76,9 @@ class PackedBlock : public BlockWalker<Bits * kBlock / 32, kPanelVectors * sizeo
     first_input_ += kBlock;
   }
 
-  TOKENMILL_INLINE void advance() {
-    PackedBlock::BlockWalker::advance();
-    __builtin_prefetch(scaling(0) + kPrefetchBytes);
+  TOKENMILL_INLINE void advance(size_t ahead_bytes = kPrefetchBytes) {
+    PackedBlock::BlockWalker::advance(ahead_bytes);
+    __builtin_prefetch(scaling(0) + ahead_bytes);
     first_input_ += kBlock;
   }
 
