@@ -23,6 +23,7 @@ constexpr Row kRows[] = {
     {"Backend", "/backend"},
     {"Reason", "/reason"},
     {"ONNX Runtime", "/onnxruntime"},
+    {"Media graphs", "/media_graphs"},
     {"Device", "/device"},
     {"Card", "/card/name"},
     {"Card number", "/card/id"},

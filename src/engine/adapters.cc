@@ -31,13 +31,17 @@ Adapter read_adapter(const std::filesystem::path& path, const Model& model) {
 
 }  // namespace
 
-void Adapters::load(const std::filesystem::path& path, const std::string& name) {
-  AdapterPtr adapter;
+AdapterPtr load_adapter(const Model& model, const std::filesystem::path& path,
+                        const std::string& name) {
   try {
-    adapter = model_->scheduler().load_adapter(read_adapter(path, *model_));
+    return model.scheduler().load_adapter(read_adapter(path, model));
   } catch (const Error& error) {
     fail("the adapter \"{}\" cannot be loaded from {}: {}", name, path.string(), error.what());
   }
+}
+
+void Adapters::load(const std::filesystem::path& path, const std::string& name) {
+  AdapterPtr adapter = load_adapter(*model_, path, name);
   const std::scoped_lock lock(mutex_);
   if (!adapters_.emplace(name, std::move(adapter)).second) {
     fail("an adapter named \"{}\" is loaded already", name);

@@ -11,12 +11,15 @@
 
 namespace tokenmill {
 
+// `path` is an .onnx_adapter file, or a folder that PEFT saved.
+AdapterPtr load_adapter(const Model& model, const std::filesystem::path& path,
+                        const std::string& name);
+
 // GenAI's set of a model's adapters, by name. Any thread may use it.
 class Adapters {
  public:
   explicit Adapters(std::shared_ptr<const Model> model) : model_(std::move(model)) {}
 
-  // `path` is an .onnx_adapter file, or a folder that PEFT saved.
   void load(const std::filesystem::path& path, const std::string& name);
   // Fails while anything holds what `find` gave.
   void unload(const std::string& name);

@@ -4,6 +4,7 @@
 #include <cstring>
 #include <utility>
 
+#include "backends/ort/embedding_graph.h"
 #include "base/error.h"
 #include "base/float_types.h"
 #include "engine/scheduler.h"
@@ -154,6 +155,45 @@ Tensor GraphTensors::logits(const Signature::Port& port) const {
   return narrowed(std::move(logits), port.type);
 }
 
+Tensor GraphTensors::embeddings(const Signature::Port& port) const {
+  const size_t columns = run_.end - run_.first;
+  const size_t width = model_.scheduler().limits().embedding_size;
+  const auto piece = [&](size_t row) {
+    const Sequence sequence = context_up_to(row, run_.end);
+    const size_t end = sequence.tokens().size();
+    EncodedPrompt run = sequence.slice(end - columns, end);
+    // Any id serves for a placeholder, whose row is replaced.
+    for (const EmbeddedSpan& span : run.spans) std::fill_n(&run.tokens[span.first], span.count, 0);
+    const ort::FloatRows text = model_.embedding_graph()->embed(run.tokens);
+    Tensor rows(ElementType::kFloat32, {1, std::ssize(run.tokens), static_cast<int64_t>(width)});
+    std::copy_n(text.values.get(), columns * width, rows.floats().begin());
+    for (const EmbeddedSpan& span : run.spans) {
+      std::copy_n(span.rows.get(), span.count * width, &rows.floats()[span.first * width]);
+    }
+    return rows;
+  };
+  return narrowed(stack(piece), port.type);
+}
+
+// [3, rows, columns]: times, rows and columns.
+Tensor GraphTensors::grid_positions(ElementType type) const {
+  std::vector<std::vector<GridPosition>> grids(run_.rows.size());
+  for (size_t row = 0; row < grids.size(); ++row) {
+    const Sequence sequence = context_up_to(row, run_.end);
+    const size_t end = sequence.tokens().size();
+    sequence.media().list_grid_positions(end - (run_.end - run_.first), end, grids[row]);
+  }
+  Tensor planes(type, {3, std::ssize(run_.rows), static_cast<int64_t>(run_.end - run_.first)});
+  auto next = planes.bytes().begin();
+  for (const auto axis : {&GridPosition::time, &GridPosition::row, &GridPosition::column}) {
+    const Tensor plane = integers(type, run_.first, [&](const Row& row, size_t at) {
+      return is_padding(row, at) ? 0 : grids[&row - run_.rows.data()][at - run_.first].*axis;
+    });
+    next = std::ranges::copy(plane.bytes(), next).out;
+  }
+  return planes;
+}
+
 Tensor GraphTensors::cache(const Role& role, size_t end) const {
   const CachePart part = role.name.ends_with("_key_names") ? CachePart::kKeys : CachePart::kValues;
   return stack([&](size_t row) {
@@ -199,7 +239,9 @@ Tensor GraphTensors::input(const std::string& name) const {
   if (role->name == "attention_mask") {
     return integers(port.type, 0, [](const Row& row, size_t at) { return !is_padding(row, at); });
   }
+  if (role->name == "inputs_embeds" && model_.embedding_graph()) return embeddings(port);
   if (role->name == "position_ids") {
+    if (port.shape.size() == 3) return grid_positions(port.type);
     return integers(port.type, run_.first, [](const Row& row, size_t at) {
       if (at < row.padding_end) return is_padding(row, at) ? 0 : at;
       return at - (row.padding_end - row.padding_begin);
@@ -219,6 +261,10 @@ Tensor GraphTensors::input(const std::string& name) const {
 }
 
 Tensor GraphTensors::output(const std::string& name) const {
+  const std::optional<GraphConfig>& embedding = model_.config().embedding;
+  if (embedding && name == embedding->outputs.at("inputs_embeds")) {
+    return input(model_.config().decoder.inputs.at("inputs_embeds"));
+  }
   const Signature::Port& port = find_port(model_.signature().outputs, name, "output");
   const std::optional<Role> role = find_role(model_.config().decoder.outputs, name);
   if (role && role->name == "logits") return logits(port);

@@ -28,6 +28,8 @@ class GraphTensors {
   Sequence context_up_to(size_t row, size_t end) const;
   void run(size_t row, Sequence& sequence, std::span<float> logits, OutputTap* tap) const;
   Tensor logits(const Signature::Port& port) const;
+  Tensor embeddings(const Signature::Port& port) const;
+  Tensor grid_positions(ElementType type) const;
   Tensor cache(const Role& role, size_t end) const;
   Tensor tapped(const std::string& name, size_t end) const;
 

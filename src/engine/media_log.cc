@@ -90,7 +90,7 @@ void MediaLog::describe(SequenceStep& step) {
     step.embeddings = embeddings_;
   }
   if (std::ranges::any_of(spans_within(spans_, 0, end), &EmbeddedSpan::grid_width)) {
-    list_grid_positions(first, end);
+    list_grid_positions(first, end, grid_positions_);
     step.grid_positions = grid_positions_;
   }
   if (const AdapterPtr& adapter = turn_at(first).adapter) {
@@ -111,12 +111,13 @@ void MediaLog::list_embeddings(size_t first, size_t end) {
 
 // An image's tokens share a time, and count rows and columns from it. Text goes on from the
 // largest.
-void MediaLog::list_grid_positions(size_t first, size_t end) {
-  grid_positions_.clear();
+void MediaLog::list_grid_positions(size_t first, size_t end,
+                                   std::vector<GridPosition>& positions) const {
+  positions.clear();
   size_t at = first;
   size_t saved = 0;  // by how much the images so far hold text's positions back
   const auto list_text_up_to = [&](size_t stop) {
-    for (; at < stop; ++at) grid_positions_.push_back(on_grid(at - saved, 0, 0));
+    for (; at < stop; ++at) positions.push_back(on_grid(at - saved, 0, 0));
   };
   for (const EmbeddedSpan& span : spans_within(spans_, 0, end)) {
     const size_t width = span.grid_width;
@@ -124,7 +125,7 @@ void MediaLog::list_grid_positions(size_t first, size_t end) {
     list_text_up_to(span.first);
     for (; at < std::min(end, end_of(span)); ++at) {
       const size_t cell = at - span.first;
-      grid_positions_.push_back(on_grid(span.first - saved, cell / width, cell % width));
+      positions.push_back(on_grid(span.first - saved, cell / width, cell % width));
     }
     saved += span.count - std::max(ceil_div(span.count, width), std::min(span.count, width));
   }

@@ -31,6 +31,9 @@ class MediaLog {
   // What `append` needs to put these positions back, but for their tokens.
   EncodedPrompt slice(size_t first, size_t end) const;
 
+  // Where each of these positions is on a grid.
+  void list_grid_positions(size_t first, size_t end, std::vector<GridPosition>& positions) const;
+
   // The next position after `position` at which the model's own adapter may change, or SIZE_MAX.
   size_t end_of_turn(size_t position) const;
   // Adds what decides the KV of these tokens, and cuts off those that may not be shared.
@@ -48,7 +51,6 @@ class MediaLog {
 
   const Turn& turn_at(size_t position) const;
   void list_embeddings(size_t first, size_t end);
-  void list_grid_positions(size_t first, size_t end);
 
   size_t width_;
   std::vector<EmbeddedSpan> spans_;

@@ -10,6 +10,8 @@
 #include "backends/cpu/image_encoder.h"
 #include "backends/cpu/speech_encoder.h"
 #include "backends/cuda/kv_cache.h"
+#include "backends/ort/embedding_graph.h"
+#include "backends/ort/multimodal_encoder.h"
 #include "backends/ort/ort_runner.h"
 #include "backends/ort/providers.h"
 #include "backends/ort/speech_encoder.h"
@@ -17,6 +19,7 @@
 #include "base/json.h"
 #include "base/log.h"
 #include "base/os/quota.h"
+#include "engine/adapters.h"
 #include "engine/plan.h"
 #include "engine/scheduler.h"
 #include "formats/onnx/signature.h"
@@ -129,6 +132,16 @@ void describe(const Config& config, const OrtPlan& plan, nlohmann::ordered_json&
       {"head_size", decoder.head_size},       {"vocab_size", config.vocab_size}};
 }
 
+void describe_media_graphs(const Config& config, nlohmann::ordered_json& report) {
+  report["onnxruntime"] = ort::require_runtime({});
+  const auto add = [&](const auto& graph) {
+    if (graph) report["media_graphs"].push_back(graph->filename);
+  };
+  add(config.vision);
+  add(config.speech);
+  add(config.embedding);
+}
+
 ort::LoadedGraph load(const Config& config, const Settings& settings, const OrtPlan& plan) {
   log::write(log::Topic::kOrtLib,
              formatted("using ONNX Runtime {}, because {}", plan.version, plan.reason));
@@ -211,6 +224,13 @@ Model::Model(Config config, ProgressCallback on_progress)
       settings_(read_settings(config_.decoder.session_options.entries)) {
   const LoadProgress progress(std::move(on_progress));
   Plan plan = make_plan(config_, settings_);
+  const auto start = [&](std::unique_ptr<Runner> runner, size_t idle_tokens) {
+    if (config_.embedding) {
+      embedding_ = std::make_shared<ort::EmbeddingGraph>(config_, runner->limits().embedding_size);
+      runner = ort::taking_ids(std::move(runner), embedding_);
+    }
+    scheduler_ = std::make_unique<Scheduler>(std::move(runner), idle_tokens);
+  };
   const auto load_own = [&](auto& own) {
     constexpr size_t kLongSystemPrompt = 4096;
     adapter_targets_ = prepare(own.transformer, config_, settings_, progress);
@@ -222,7 +242,7 @@ Model::Model(Config config, ProgressCallback on_progress)
     const size_t idle_tokens = settings_.prefix_cache_tokens
                                    ? *settings_.prefix_cache_tokens
                                    : std::min(kLongSystemPrompt, room_for_tokens(own) / 10);
-    scheduler_ = std::make_unique<Scheduler>(std::move(runner), idle_tokens);
+    start(std::move(runner), idle_tokens);
     signature_ = read_signature(config_);
   };
   if (auto* on_cpu = std::get_if<CpuPlan>(&plan)) {
@@ -237,10 +257,15 @@ Model::Model(Config config, ProgressCallback on_progress)
     device_type_ = "CUDA";
   } else {
     ort::LoadedGraph graph = load(config_, settings_, std::get<OrtPlan>(plan));
-    scheduler_ = std::make_unique<Scheduler>(std::move(graph.runner));
+    start(std::move(graph.runner), 0);
     signature_ = std::move(graph.signature);
     if (config_.type == "whisper") media_encoder_ = ort::load_speech_encoder(config_, signature_);
     device_type_ = ort::device_type(config_.decoder.session_options);
+  }
+  if (embedding_) {
+    media_encoder_ = ort::load_multimodal_encoder(config_, embedding_, [&](const auto& file) {
+      return load_adapter(*this, file, file.filename().string());
+    });
   }
   if (config_.draft) draft_ = std::make_unique<Model>(draft_config(config_));
   config_.model_data.clear();
@@ -264,6 +289,7 @@ std::string inspect(const Config& config) {
     std::visit(
         [&](const auto& plan) { describe(config, plan, report); },
         make_plan(on_current_gpu(config), read_settings(config.decoder.session_options.entries)));
+    if (config.embedding) describe_media_graphs(config, report);
   } catch (const Unsupported& reason) {
     report["backend"] = nullptr;
     report["reason"] = reason.what();

@@ -16,6 +16,10 @@
 
 namespace tokenmill {
 
+namespace ort {
+class EmbeddingGraph;
+}
+
 class MediaEncoder;
 class Runner;
 class Scheduler;
@@ -46,6 +50,8 @@ class Model {
   const Model* draft() const { return draft_.get(); }
   // Null for a model that takes only text.
   const MediaEncoder* media_encoder() const { return media_encoder_.get(); }
+  // Null unless the decoder takes its text from a folder's model.embedding.
+  const ort::EmbeddingGraph* embedding_graph() const { return embedding_.get(); }
   Scheduler& scheduler() const { return *scheduler_; }
   const SharedTokenizer& tokenizer() const { return tokenizer_; }
 
@@ -55,6 +61,7 @@ class Model {
   std::string_view device_type_ = "CPU";
   Signature signature_;
   std::optional<AdapterTargets> adapter_targets_;
+  std::shared_ptr<const ort::EmbeddingGraph> embedding_;
   std::unique_ptr<Scheduler> scheduler_;
   std::unique_ptr<const MediaEncoder> media_encoder_;  // may use the scheduler's runner
   SharedTokenizer tokenizer_{config_};

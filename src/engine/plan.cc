@@ -166,10 +166,20 @@ OrtPlan plan_for_ort(const Config& config, const std::string& reason) {
   }
 }
 
+void require_runtime_for_media() {
+  try {
+    ort::require_runtime({});
+  } catch (const Unsupported& lack) {
+    throw Unsupported(formatted(
+        "{}. The model needs ONNX Runtime for its encoders and its embedding graph", lack.what()));
+  }
+}
+
 }  // namespace
 
 Plan make_plan(const Config& config, const Settings& settings) {
   check_options(config);
+  if (config.embedding) require_runtime_for_media();
   try {
     if (chooses_cuda(config.decoder.session_options, settings.backend)) {
       return with_images(plan_for_cuda(config, settings), config, settings);

@@ -35,6 +35,7 @@ class Sequence {
   size_t found() const { return found_; }
   // The tokens that stand for media.
   std::span<const EmbeddedSpan> embedded() const { return media_.spans(); }
+  const MediaLog& media() const { return media_; }
   void append(std::span<const int32_t> tokens);
   // The first `count` of the prompt's tokens, which hold all its spans.
   void append(const EncodedPrompt& prompt, size_t count = SIZE_MAX);

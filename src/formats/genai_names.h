@@ -94,7 +94,10 @@ inline constexpr GraphRole kVisionInputRoles[] = {
     {"attention_mask", "image_attention_mask"},
 };
 
-inline constexpr GraphRole kVisionOutputRoles[] = {{"image_features", "image_features"}};
+inline constexpr GraphRole kVisionOutputRoles[] = {
+    {"image_features", "image_features"},
+    {"visual_features", ""},  // the same, in GenAI 0.4
+};
 
 inline constexpr GraphRole kSpeechInputRoles[] = {
     {"audio_embeds", "audio_embeds"},

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "base/error.h"
+#include "model/graph_options.h"
 
 namespace tokenmill {
 namespace {
@@ -25,10 +26,7 @@ DecoderConfig encoder_graph(const Config& config) {
          (config.folder / "genai_config.json").string());
   }
   DecoderConfig graph = *config.encoder;
-  SessionOptions& own = graph.session_options;
-  const SessionOptions& decoders = config.decoder.session_options;
-  if (own.intra_op_num_threads == 0) own.intra_op_num_threads = decoders.intra_op_num_threads;
-  if (std::ranges::none_of(own.providers, &Provider::enabled)) own.providers = decoders.providers;
+  inherit(graph.session_options, config.decoder.session_options);
   return graph;
 }
 

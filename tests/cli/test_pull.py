@@ -102,6 +102,20 @@ def test_takes_the_processors_files_of_a_checkpoint_for_images(hub, env):
     assert pull(env) == needed
 
 
+def test_takes_a_multimodal_folders_graphs_adapters_and_processor_configs(hub, env):
+    needed = genai_files() | {"vision.onnx": graph_with_data("vision.data", "tables/rotary")}
+    extras = ["vision.data", "vision.onnx_adapter", "processor_config.json", "sounds.json"]
+    sections = {
+        "decoder": {"filename": "model.onnx"},
+        "vision": {"filename": "vision.onnx", "adapter_filename": "vision.onnx_adapter"},
+        "speech": {"config_filename": "sounds.json"},
+    }
+    needed |= dict.fromkeys(extras, b"{}")
+    needed["genai_config.json"] = json.dumps({"model": sections}).encode()
+    hub.files = UNNEEDED | needed
+    assert pull(env) == needed
+
+
 def test_takes_the_shards_in_the_index(hub, env):
     index = {"weight_map": {"a": "1.safetensors", "b": "2.safetensors", "c": "1.safetensors"}}
     needed = {name: content for name, content in CHECKPOINT.items() if name != WEIGHTS}

@@ -8,6 +8,8 @@ import pytest
 
 from support import scoring
 from support.fixtures import linked_copy
+from support.media_folders import media_folder
+from support.media_runs import greedy, processed, set_inputs
 from support.paths import LIBRARY
 
 BOS, EOS = 1, 2
@@ -145,3 +147,21 @@ def test_mistakes_are_named(folder):
     generator = create("CreateGenerator", model, params)
     with pytest.raises(RuntimeError, match=r"3 sequences .* batch_size is 1"):
         call("Generator_AppendTokenSequences", generator, sequences_of([PROMPT] * 3))
+
+
+def test_a_processors_tensors_on_the_params_are_the_prompt():
+    folder = media_folder("qwen2_5_vl")
+    reference = scoring.load(folder)
+    arrays = processed(reference, "it is {} of", [(160, 90)])
+    tensors = create("CreateNamedTensors")
+    for name, values in arrays.items():
+        kind = {"float32": 1, "int32": 6, "int64": 7}[values.dtype.name]
+        shape = values.ctypes.shape_as(ctypes.c_int64), c_size_t(values.ndim)
+        tensor = create("CreateTensorFromBuffer", c_void_p(values.ctypes.data), *shape, kind)
+        call("NamedTensorsSet", tensors, name.encode(), tensor)
+    prompt = arrays["input_ids"][0].tolist()
+    model = create("CreateModel", bytes(folder))
+    params = new_params(model, max_length=len(prompt) + 5)
+    call("GeneratorParamsSetInputs", params, tensors)
+    _, expected = greedy(set_inputs(scoring.new_generator(reference), arrays), 5)
+    assert read("Sequences", create("Generate", model, params), 0) == prompt + expected

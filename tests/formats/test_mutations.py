@@ -42,6 +42,7 @@ GRAPHS = {
     "gemma3": "Attention",
     "granite": "/Mul|layernorm",
     "smollm3": "Attention",
+    "qwen25vl": "0/attn/._rotary|1/attn/Group",
     "old gemma": "attn_mask|act_fn",
     "mistral, int4, use_qdq=true, is_symmetric=false": "down_proj",
     "qwen3, int4, block_size=256, fuse_qkv=false, prune_lm_head=true": "embed|k_proj|lm_head",

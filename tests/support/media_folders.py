@@ -125,9 +125,8 @@ def _add_tokens(folder, tokens):
     tokenizer = json.loads((folder / "tokenizer.json").read_text())
     vocab, added = tokenizer["model"]["vocab"], tokenizer["added_tokens"]
     replaced = set(tokens.values())
-    tokenizer["model"]["vocab"] = {
-        text: n for text, n in vocab.items() if n not in replaced
-    } | tokens
+    others = {text: number for text, number in vocab.items() if number not in replaced}
+    tokenizer["model"]["vocab"] = others | tokens
     kept = [token for token in added if token["id"] not in replaced]
     new = [added[0] | {"id": number, "content": text} for text, number in tokens.items()]
     tokenizer["added_tokens"] = sorted(kept + new, key=lambda token: token["id"])

@@ -1,6 +1,7 @@
 #include "backends/ort/decoder.h"
 
 #include <algorithm>
+#include <array>
 #include <cstring>
 #include <memory>
 #include <utility>
@@ -23,8 +24,8 @@ const Tensor* find_tensor(const ExtraInputs& extra, const std::string& name) {
 }
 
 // Appends a row of the input, which is `width` long where that varies.
-void append_row(Content content, const SequenceStep& step, size_t filler, size_t width,
-                std::vector<int64_t>& values) {
+void append_row(Content content, const SequenceStep& step, size_t plane, size_t filler,
+                size_t width, std::vector<int64_t>& values) {
   const size_t end = end_of(step) + filler;
   if (content == Content::kTokens) {
     values.insert(values.end(), step.tokens.begin(), step.tokens.end());
@@ -32,6 +33,11 @@ void append_row(Content content, const SequenceStep& step, size_t filler, size_t
   } else if (content == Content::kMask) {
     values.insert(values.end(), end, 1);
     values.insert(values.end(), width - end, 0);
+  } else if (!step.grid_positions.empty()) {
+    for (const auto& [time, row, column] : step.grid_positions) {
+      values.push_back(std::array{time, row, column}[plane]);
+    }
+    values.insert(values.end(), filler, values.back());
   } else {
     for (size_t at = step.first_position; at < end; ++at) values.push_back(at);
   }
@@ -51,13 +57,6 @@ std::span<std::byte> stored_as(ElementType type, std::span<int64_t> values) {
     std::memcpy(&bytes[index * sizeof value], &value, sizeof value);
   }
   return bytes.first(bytes.size() / 2);
-}
-
-FloatType float_type_of(const Tensor& logits) {
-  if (logits.type() == ElementType::kFloat32) return FloatType::kFloat32;
-  if (logits.type() == ElementType::kFloat16) return FloatType::kFloat16;
-  if (logits.type() == ElementType::kBfloat16) return FloatType::kBFloat16;
-  fail("the graph's logits should be float32, float16 or bfloat16");
 }
 
 // A batch of one, less the filler's columns if it has one for each token.
@@ -107,6 +106,7 @@ void Decoder::run(std::span<const SequenceStep> rows, CacheBlock& cache) {
   outputs_.clear();
   values_.clear();
   for (size_t index = 0; index < integers_.size(); ++index) bind_integers(index, rows, end);
+  if (!roles_.embeddings.empty()) bind_embeddings(rows);
   GraphAdapter::bind(first.adapters, inputs_);
   for (const std::string& name : roles_.extra_inputs) {
     if (!GraphAdapter::any_gives(first.adapters, name)) bind_extra_input(name, first.extra_inputs);
@@ -146,19 +146,39 @@ void Decoder::bind_integers(size_t index, std::span<const SequenceStep> rows, si
     shape_.assign(port.shape.size(), 1);
   } else {
     // Qwen-VL has positions in time, height and width, which are equal for text.
-    const bool has_planes = content == Content::kPositions && port.shape.size() == 3;
+    const bool has_planes = content == Content::kPositions && roles_.has_position_planes;
     const int64_t planes = has_planes ? 3 : 1;
     const size_t filler = count_filler(rows[0]);
     const size_t width =
         content == Content::kMask ? mask_width(port, end) : rows[0].tokens.size() + filler;
     values.clear();
     for (int64_t plane = 0; plane < planes; ++plane) {
-      for (const SequenceStep& step : rows) append_row(content, step, filler, width, values);
+      for (const SequenceStep& step : rows) append_row(content, step, plane, filler, width, values);
     }
     shape_ = {planes, std::ssize(rows), static_cast<int64_t>(width)};
     if (!has_planes) shape_.erase(shape_.begin());
   }
   bind_input(name, port.type, stored_as(port.type, values));
+}
+
+// Filler repeats the last token.
+void Decoder::bind_embeddings(std::span<const SequenceStep> rows) {
+  const ElementType type = signature().inputs.at(roles_.embeddings).type;
+  const size_t size = roles_.embedding_size;
+  const size_t width = rows[0].tokens.size() + count_filler(rows[0]);
+  embeddings_.resize(rows.size() * width * size * size_of(type));
+  std::byte* next = embeddings_.data();
+  for (const SequenceStep& step : rows) {
+    if (!step.grid_positions.empty() && !roles_.has_position_planes) {
+      fail("the decoder has no position_ids of three rows, for an image's grid");
+    }
+    for (size_t i = 0; i < width; ++i, next += size * size_of(type)) {
+      const float* row = step.embeddings[std::min(i, step.embeddings.size() - 1)];
+      narrow(float_type_of(type), row, size, next);
+    }
+  }
+  shape_ = {std::ssize(rows), static_cast<int64_t>(width), static_cast<int64_t>(size)};
+  bind_input(roles_.embeddings, type, embeddings_);
 }
 
 void Decoder::bind_extra_input(const std::string& name, const ExtraInputs& extra) {
@@ -191,7 +211,8 @@ size_t Decoder::request_output(const std::string& name) {
 }
 
 void Decoder::copy_logits(const Tensor& logits, std::span<const SequenceStep> rows) const {
-  const FloatType type = float_type_of(logits);
+  if (!is_float(logits.type())) fail("the graph's logits should be float32, float16 or bfloat16");
+  const FloatType type = float_type_of(logits.type());
   const std::vector<int64_t>& shape = logits.shape();
   if (shape.empty() || std::cmp_not_equal(shape.back(), vocab_size_)) {
     fail("the graph gave logits for {} tokens, and vocab_size is {}",

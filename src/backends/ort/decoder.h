@@ -39,6 +39,7 @@ class Decoder {
  private:
   size_t count_filler(const SequenceStep& step) const;
   void bind_integers(size_t index, std::span<const SequenceStep> rows, size_t end);
+  void bind_embeddings(std::span<const SequenceStep> rows);
   void bind_extra_input(const std::string& name, const ExtraInputs& extra);
   void bind_input(const std::string& name, ElementType type, std::span<std::byte> bytes);
   size_t request_output(const std::string& name);
@@ -50,6 +51,7 @@ class Decoder {
 
   // These keep their memory from run to run.
   std::vector<std::vector<int64_t>> integers_;  // for each of roles_.integers
+  std::vector<std::byte> embeddings_;
   std::vector<int64_t> shape_;
   Bindings inputs_;
   Bindings outputs_;

@@ -25,7 +25,19 @@ RunnerLimits limits_of(const Config& config, const Roles& roles) {
           .max_positions = positions,
           .vocab_size = static_cast<size_t>(config.vocab_size),
           .can_truncate = !roles.has_state,
-          .short_context = roles.short_context};
+          .short_context = roles.short_context,
+          .embedding_size = roles.embedding_size};
+}
+
+SequenceStep part_of(SequenceStep step, size_t first, size_t count) {
+  const auto cut = [&](auto& each_token) {
+    if (!each_token.empty()) each_token = each_token.subspan(first, count);
+  };
+  cut(step.tokens);
+  cut(step.embeddings);
+  cut(step.grid_positions);
+  step.first_position += first;
+  return step;
 }
 
 class OrtRunner final : public Runner, PagePool {
@@ -75,12 +87,11 @@ class OrtRunner final : public Runner, PagePool {
   void run_alone(SequenceStep step) {
     const size_t row = limits_.vocab_size;
     while (roles_.last_logits_only && step.logits.size() > row) {
-      SequenceStep start = step;
-      start.tokens = step.tokens.first(step.tokens.size() + 1 - step.logits.size() / row);
+      const size_t count = step.tokens.size() + 1 - step.logits.size() / row;
+      SequenceStep start = part_of(step, 0, count);
       start.logits = step.logits.first(row);
       run_together({&start, 1});
-      step.tokens = step.tokens.subspan(start.tokens.size());
-      step.first_position = end_of(start);
+      step = part_of(step, count, step.tokens.size() - count);
       step.logits = step.logits.subspan(row);
     }
     run_together({&step, 1});

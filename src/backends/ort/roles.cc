@@ -41,7 +41,7 @@ class RoleFinder {
       roles_.min_capacity = window.window_size;
     }
     for (const auto& [name, port] : signature_.inputs) {
-      if (add_memory(name)) continue;
+      if (add_memory(name) || add_embeddings(name, port)) continue;
       if (!add_integers(name, port) && !add_cache(name, port)) roles_.extra_inputs.push_back(name);
     }
     if (roles_.cache.empty()) {
@@ -74,12 +74,26 @@ class RoleFinder {
     return {};
   }
 
+  bool add_embeddings(const std::string& name, const Signature::Port& port) {
+    if (!config_.embedding || name != config_.decoder.inputs.at("inputs_embeds")) return false;
+    const int64_t size = port.shape.size() != 3 ? 0
+                         : port.shape[2] > 0    ? port.shape[2]
+                                                : config_.decoder.hidden_size;
+    if (size == 0)
+      refuse(formatted("the input \"{}\" should be [batch, tokens, hidden_size]", name));
+    roles_.embeddings = name;
+    roles_.embedding_size = size;
+    fixed_rows_ |= port.shape[0] >= 0;
+    return true;
+  }
+
   bool add_integers(const std::string& name, const Signature::Port& port) {
     const std::optional<Content> content = integer_content(name);
     if (!content) return false;
     if (port.type != ElementType::kInt32 && port.type != ElementType::kInt64) {
       refuse(formatted("the input \"{}\" should be int32 or int64", name));
     }
+    roles_.has_position_planes |= content == Content::kPositions && port.shape.size() == 3;
     roles_.integers.push_back({name, *content, port});
     return true;
   }

@@ -46,10 +46,13 @@ struct Roles {
   std::vector<CacheTensor> cache;
   std::vector<std::string> memory_inputs;  // which an encoder gives
   std::vector<std::string> extra_inputs;   // the rest, which are the caller's to give
+  std::string embeddings;                  // the input, if the folder has a graph that makes them
+  size_t embedding_size = 0;
   std::string logits;
 
   bool last_logits_only = false;
   bool has_state = false;
+  bool has_position_planes = false;
   size_t fixed_positions = 0;  // if the graph fixes the size of its cache
   size_t min_capacity = 0;     // attention that keeps a sliding window wants room for all of it
   bool takes_batches = false;

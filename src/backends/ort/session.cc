@@ -68,7 +68,7 @@ Owned<OrtSessionOptions> make_options(const SessionOptions& session) {
 void add_weights_in_memory(const Config& config, const GraphConfig& graph,
                            OrtSessionOptions* options) {
   for (const auto& [name, bytes] : config.model_data) {
-    if (name == graph.filename) continue;
+    if (name == graph.filename || name.ends_with(".onnx")) continue;
     const char* file = name.c_str();
     char* data = const_cast<char*>(reinterpret_cast<const char*>(bytes.data()));
     const size_t size = bytes.size();
@@ -137,6 +137,17 @@ Tensor view_of(OrtValue* value) {
   const auto info = create(api().ReleaseTensorTypeAndShapeInfo, api().GetTensorTypeAndShape, value);
   Signature::Port port = read_port(info.get());
   return {port.type, std::move(port.shape), ask<void*>(api().GetTensorMutableData, value)};
+}
+
+bool is_float(ElementType type) {
+  return type == ElementType::kFloat32 || type == ElementType::kFloat16 ||
+         type == ElementType::kBfloat16;
+}
+
+FloatType float_type_of(ElementType type) {
+  if (!is_float(type)) fail("the graph has {} for float32, float16 or bfloat16", name_of(type));
+  if (type == ElementType::kFloat32) return FloatType::kFloat32;
+  return type == ElementType::kFloat16 ? FloatType::kFloat16 : FloatType::kBFloat16;
 }
 
 Session::Session(const Config& config, const GraphConfig& graph, std::string_view section)

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <string>
+#include <utility>
 
 #include "formats/onnx/elementwise.h"
 #include "formats/onnx/weights.h"
@@ -64,8 +65,14 @@ Heads match_heads(Matcher& matcher, const Value& output) {
 
 void match_separate_inputs(Matcher& matcher, Attention& attention) {
   Match& node = *attention.node;
-  const Heads parts[] = {match_heads(matcher, node.input(kQuery)),
-                         match_heads(matcher, node.input(kKey))};
+  const bool on_grid = matcher.comes_from(node.input(kQuery), kGridRotary);
+  const auto before_turning = [&](Input part) {
+    if (!on_grid) return node.input(part);
+    return attention.grid_rotaries.emplace_back(&matcher.take(node.input(part), kGridRotary))
+        ->input(0);
+  };
+  const Heads parts[] = {match_heads(matcher, before_turning(kQuery)),
+                         match_heads(matcher, before_turning(kKey))};
   attention.qkv = match_projections(matcher, {parts[0].input, parts[1].input, node.input(kValue)});
   for (const Input part : {kQuery, kKey}) {
     if (!parts[part].norm) continue;
@@ -185,12 +192,48 @@ std::optional<size_t> SharedInputs::match(const Attention& attention) {
     matcher_.expect_same(node.input(shared), first_.input(shared).name);
   }
   node.expect("rotary_interleaved", 0, {0});
-  if (node.expect("do_rotary", 0, {0, 1}) == 0) return std::nullopt;
-  const Value cos = node.input(kCos);
-  const Value sin = node.input(kSin);
+  if (attention.grid_rotaries.empty()) {
+    if (node.expect("do_rotary", 0, {0, 1}) == 0) return std::nullopt;
+    const Value cos = node.input(kCos);
+    return find_rotary(cos, node.input(kSin), {});
+  }
+  node.expect("do_rotary", 0, {0});
+  Match& of_keys = *attention.grid_rotaries[kKey];
+  const size_t rotary =
+      match_grid_rotary(*attention.grid_rotaries[kQuery], attention.heads, attention.head_size);
+  if (match_grid_rotary(of_keys, attention.kv_heads, attention.head_size) != rotary) {
+    of_keys.refuse("turns the keys otherwise than the queries are turned");
+  }
+  return rotary;
+}
+
+// MRotaryEmbedding(x, position_ids, cos, sin), whose pairs turn by time, then row, then column.
+size_t SharedInputs::match_grid_rotary(Match& node, size_t heads, size_t head_size) {
+  matcher_.take_input(node.input(1), matcher_.config().inputs.at("position_ids"),
+                      {ElementType::kInt64});
+  node.expect("num_heads", {}, {static_cast<int64_t>(heads)});
+  node.expect("rotary_embedding_dim", 0, {0, static_cast<int64_t>(head_size)});
+  for (const char* name : {"interleaved", "mrope_layout", "is_packed_batching"}) {
+    node.expect(name, 0, {0});
+  }
+  const auto sections = node.attribute<Integers>("mrope_section");
+  const auto is_size = [&](int64_t size) { return size >= 0 && std::cmp_less(size, head_size); };
+  std::vector<uint8_t> axes;
+  if (sections.size() == 3 && std::ranges::all_of(sections, is_size)) {
+    for (uint8_t axis = 0; axis < 3; ++axis) axes.insert(axes.end(), sections[axis], axis);
+  }
+  if (axes.empty() || 2 * axes.size() != head_size) {
+    node.refuse("has mrope_section = {}, and heads of {} values", describe(sections), head_size);
+  }
+  const Value cos = node.input(2);
+  return find_rotary(cos, node.input(3), axes);
+}
+
+size_t SharedInputs::find_rotary(const Value& cos, const Value& sin,
+                                 const std::vector<uint8_t>& axes) {
   const auto [known, is_new] =
-      rotary_of_tables_.try_emplace({cos.name, sin.name}, rotaries_.size());
-  if (is_new) rotaries_.push_back(match_rotary(cos, sin));
+      rotary_of_tables_.try_emplace({cos.name, sin.name, axes}, rotaries_.size());
+  if (is_new) rotaries_.emplace_back(match_rotary(cos, sin)).axes = axes;
   return known->second;
 }
 

@@ -1,10 +1,11 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
 #include <map>
 #include <optional>
 #include <string_view>
-#include <utility>
+#include <tuple>
 #include <vector>
 
 #include "formats/onnx/matcher.h"
@@ -19,6 +20,7 @@ struct Attention {
   Projection qkv;
   std::optional<Norm> query_norm;
   std::optional<Norm> key_norm;
+  std::vector<Match*> grid_rotaries;  // none, or those that turn its queries and its keys
   size_t heads = 0;
   size_t kv_heads = 0;
   size_t head_size = 0;
@@ -45,6 +47,8 @@ class SharedInputs {
   const std::vector<Rotary>& rotaries() const { return rotaries_; }
 
  private:
+  size_t match_grid_rotary(Match& node, size_t heads, size_t head_size);
+  size_t find_rotary(const Value& cos, const Value& sin, const std::vector<uint8_t>& axes);
   Rotary match_rotary(const Value& cos, const Value& sin);
   Rotary match_long_rotary(const Value& cos, const Value& sin);
 
@@ -52,7 +56,8 @@ class SharedInputs {
   Match& first_;
   std::string_view total_length_;  // before its cast to int32
   std::vector<Rotary> rotaries_;
-  std::map<std::pair<std::string_view, std::string_view>, size_t> rotary_of_tables_;
+  std::map<std::tuple<std::string_view, std::string_view, std::vector<uint8_t>>, size_t>
+      rotary_of_tables_;
 };
 
 }  // namespace tokenmill::onnx

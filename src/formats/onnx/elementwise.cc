@@ -77,7 +77,7 @@ StreamNorm match_skip_norm(Matcher& matcher, const Value& output) {
   Match& node = matcher.take(output, centred ? kSkipLayerNorm : kSkipRmsNorm);
   Value stream = node.input(0);
   Value block_output = node.input(1);
-  if (is_embedding(matcher, block_output) ||
+  if (is_embedding(matcher, block_output) || matcher.is_input(block_output) ||
       matcher.comes_from_any(block_output, {kSkipRmsNorm, kSkipLayerNorm})) {
     std::swap(stream, block_output);
   }

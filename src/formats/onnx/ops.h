@@ -49,6 +49,7 @@ inline constexpr Op kUnsqueeze{kStandard, "Unsqueeze"};
 inline constexpr Op kAttention{kMicrosoft, "GroupQueryAttention"};
 inline constexpr Op kFusedAttention{kMicrosoft, "Attention"};
 inline constexpr Op kGatherBlocks{kMicrosoft, "GatherBlockQuantized"};
+inline constexpr Op kGridRotary{kMicrosoft, "MRotaryEmbedding"};
 inline constexpr Op kMatMulBlocks{kMicrosoft, "MatMulNBits"};
 inline constexpr Op kMultiHeadAttention{kMicrosoft, "MultiHeadAttention"};
 inline constexpr Op kOldGelu{kMicrosoft, "Gelu"};

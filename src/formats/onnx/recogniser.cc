@@ -129,13 +129,14 @@ void expect_same_settings(const MatchedLayer& layer, const MatchedLayer& first) 
 
 void add_layers(Matcher& matcher, const std::vector<MatchedLayer>& layers, Transformer& model) {
   const MatchedLayer& first = layers.front();
-  model.shape = {.vocab_size = model.embedding->rows(),
-                 .hidden_size = model.embedding->columns(),
-                 .feed_forward_size = first.feed_forward.gate_up.widths[0],
-                 .heads = first.attention.heads,
-                 .kv_heads = first.attention.kv_heads,
-                 .head_size = first.attention.head_size,
-                 .gated = first.feed_forward.gated};
+  model.shape = {
+      .vocab_size = model.head.weight->rows(),
+      .hidden_size = model.embedding ? model.embedding->columns() : model.final_norm.weight.size(),
+      .feed_forward_size = first.feed_forward.gate_up.widths[0],
+      .heads = first.attention.heads,
+      .kv_heads = first.attention.kv_heads,
+      .head_size = first.attention.head_size,
+      .gated = first.feed_forward.gated};
   model.attention_scale = first.attention.scale;
   model.attention_cap = first.attention.cap;
   model.activation = first.feed_forward.activation;
@@ -166,6 +167,21 @@ void add_layers(Matcher& matcher, const std::vector<MatchedLayer>& layers, Trans
   model.rotaries = shared.rotaries();
 }
 
+void match_ids(Matcher& matcher, const Value& stream, const Weight& head, Transformer& model) {
+  const Scaled embedded = match_factor(matcher, stream);
+  const Embedding embedding = match_embedding(matcher, embedded.input, head);
+  matcher.take_input(embedding.ids, matcher.config().inputs.at("input_ids"),
+                     {ElementType::kInt64, ElementType::kInt32});
+  model.embedding = embedding.table;
+  model.embedding_scale = embedded.factor;
+}
+
+void match_embeddings(Matcher& matcher, const Value& stream, const Weight&, Transformer&) {
+  matcher.take_input(stream, matcher.config().inputs.at("inputs_embeds"), matcher.float_types());
+}
+
+// `MatchStart` is one of those two.
+template <auto MatchStart>
 Transformer match_decoder(Matcher& matcher) {
   const DecoderConfig& config = matcher.config();
   Transformer model;
@@ -182,12 +198,7 @@ Transformer match_decoder(Matcher& matcher) {
   while (norm.block_output) layers.push_back(match_layer(matcher, norm));
   std::ranges::reverse(layers);
 
-  const Scaled embedded = match_factor(matcher, norm.earlier_stream);
-  const Embedding embedding = match_embedding(matcher, embedded.input, head.weight);
-  matcher.take_input(embedding.ids, config.inputs.at("input_ids"),
-                     {ElementType::kInt64, ElementType::kInt32});
-  model.embedding = embedding.table;
-  model.embedding_scale = embedded.factor;
+  MatchStart(matcher, norm.earlier_stream, head.weight, model);
 
   add_layers(matcher, layers, model);
   matcher.finish();
@@ -198,7 +209,8 @@ Transformer match_decoder(Matcher& matcher) {
 }  // namespace onnx
 
 Transformer recognise_decoder(const Config& config) {
-  return recognise_decoder(config, onnx::match_decoder);
+  return recognise_decoder(config, config.embedding ? onnx::match_decoder<onnx::match_embeddings>
+                                                    : onnx::match_decoder<onnx::match_ids>);
 }
 
 Transformer recognise_decoder(const Config& config, Transformer (*match)(onnx::Matcher&)) {

@@ -1,5 +1,6 @@
 #include "formats/onnx/signature.h"
 
+#include <algorithm>
 #include <cstring>
 #include <optional>
 #include <string>
@@ -146,7 +147,8 @@ RotarySwitch read_rotary_switch(const Config& config) {
   } catch (const Error&) {  // NOLINT(bugprone-empty-catch): ONNX Runtime reads more than we do
   }
   // Some providers choose inside their attention. These are the published models' lengths.
-  if (config.type == "phi3" || config.type == "phimoe") return {4096};
+  constexpr std::string_view kPhi[] = {"phi3", "phimoe", "phi3v", "phi4mm"};
+  if (std::ranges::count(kPhi, config.type) > 0) return {4096};
   return {config.type == "phi3small" ? 8192 : SIZE_MAX};
 }
 
