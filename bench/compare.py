@@ -9,6 +9,7 @@ from models import MODELS
 from quality import quality
 from reuse import draft, prefix, speculation
 from scaling import crowding, startup, threads
+from speech import SIZES, measure_speech
 from table import ROWS, measure_row, print_table, record_of, recorded
 from timing import Setup, inspected, on_random_tokens, print_rates, worker
 from vision import measure_vision, measure_vision_loss
@@ -117,6 +118,7 @@ CHOICES = {
     "media": "decoding and resizing images, beside Pillow",
     "vision": "SmolVLM's first token, beside transformers",
     "vision-loss": "SmolVLM's int8 and int4 weights, against fp32",
+    "speech": "Whisper, beside GenAI and CTranslate2, which it fetches",
 }
 
 
@@ -129,6 +131,7 @@ def parse_arguments() -> argparse.Namespace:
     )
     parser.add_argument("what", nargs="?", default="peers", choices=CHOICES, metavar="WHAT")
     parser.add_argument("--model", choices=MODELS, help="by default, 360M")
+    parser.add_argument("--whisper", choices=SIZES, default="tiny", help="for speech")
     parser.add_argument("--prompt", type=positive, help="prompt tokens; by default, 512")
     parser.add_argument("--new", type=positive, default=48, help="tokens to decode")
     parser.add_argument("--rounds", type=positive, default=5, help="after one that warms up")
@@ -167,6 +170,8 @@ def main() -> None:
         measure_vision(given.rounds, given.threads)
     elif given.what == "vision-loss":
         measure_vision_loss()
+    elif given.what == "speech":
+        measure_speech(given.whisper, given.threads, given.rounds)
     elif given.what == "chart":
         draw_chart()
     elif given.what == "peers":

@@ -13,7 +13,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from harness import random_tokens
+from harness import peak_bytes, random_tokens
 
 if TYPE_CHECKING or sys.argv[3:] == ["tokenmill"]:
     import tokenmill as og
@@ -21,11 +21,6 @@ else:
     import onnxruntime_genai as og
 
 STEP_TOKENS = 256  # as many as our CPU backend runs at once
-
-
-def peak_bytes() -> int:
-    status = Path("/proc/self/status").read_text().splitlines()
-    return next(int(line.split()[1]) * 1024 for line in status if line.startswith("VmHWM"))
 
 
 def time_picks(model: og.Model, params: og.GeneratorParams, tokens: list[int]) -> float:

@@ -3,7 +3,7 @@ if(NOT TOKENMILL_TESTS)
 endif()
 
 # The headers have different members under each standard.
-foreach(example chat generate tokenize tools)
+foreach(example chat generate tokenize tools transcribe)
   foreach(standard 17 20)
     set(target ${example}_cxx${standard})
     add_executable(${target} ${example}.cc)

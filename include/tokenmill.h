@@ -200,4 +200,68 @@ class Chat {
   std::unique_ptr<TokenmillChat, decltype(&TokenmillDestroyChat)> handle_;
 };
 
+struct Segment {
+  double start = 0;  // in seconds
+  double end = 0;
+  std::string text;
+};
+
+// One recording, which is transcribed as it is read: while (auto segment = transcription.Next()).
+class Transcription {
+ public:
+  // Takes ownership.
+  explicit Transcription(TokenmillTranscription* handle)
+      : handle_(handle, TokenmillDestroyTranscription) {}
+
+  std::optional<Segment> Next() {
+    const auto* next =
+        Oga::detail::Get<const TokenmillSegment*>(TokenmillTranscriptionNext, Handle());
+    if (next == nullptr) return std::nullopt;
+    return Segment{TokenmillSegmentGetStart(next), TokenmillSegmentGetEnd(next),
+                   TokenmillSegmentGetText(next)};
+  }
+  // Reads the rest, and gives its text.
+  std::string Text() {
+    std::string text;
+    while (const auto segment = Next()) text += segment->text;
+    return text;
+  }
+
+  // These four are safe from any thread.
+  void Cancel() noexcept { TokenmillTranscriptionCancel(Handle()); }
+  const char* GetLanguage() const { return TokenmillTranscriptionGetLanguage(Handle()); }
+  double GetPosition() const { return TokenmillTranscriptionGetPosition(Handle()); }
+  double GetDuration() const { return TokenmillTranscriptionGetDuration(Handle()); }
+
+  // For the C API. The transcription still owns it.
+  TokenmillTranscription* Handle() const noexcept { return handle_.get(); }
+
+ private:
+  std::unique_ptr<TokenmillTranscription, decltype(&TokenmillDestroyTranscription)> handle_;
+};
+
+// `options` are a JSON object, such as R"({"language": "de", "translate": true})".
+class Transcriber {
+ public:
+  explicit Transcriber(const OgaModel& model)
+      : handle_(Oga::detail::Get<TokenmillTranscriber*>(TokenmillCreateTranscriber, &model),
+                TokenmillDestroyTranscriber) {}
+  // A folder, or the name of a model in the hub cache.
+  explicit Transcriber(const std::string& model) : Transcriber(*OgaModel::Create(model.c_str())) {}
+
+  [[nodiscard]] Transcription TranscribeFile(const std::string& path,
+                                             const std::string& options = "{}") const {
+    return Transcription(Oga::detail::Get<TokenmillTranscription*>(
+        TokenmillTranscribeFile, handle_.get(), path.c_str(), options.c_str()));
+  }
+  [[nodiscard]] Transcription TranscribeBytes(const void* bytes, size_t size,
+                                              const std::string& options = "{}") const {
+    return Transcription(Oga::detail::Get<TokenmillTranscription*>(
+        TokenmillTranscribeBytes, handle_.get(), bytes, size, options.c_str()));
+  }
+
+ private:
+  std::unique_ptr<TokenmillTranscriber, decltype(&TokenmillDestroyTranscriber)> handle_;
+};
+
 }  // namespace Tokenmill

@@ -156,6 +156,61 @@ OGA_EXPORT const char* OGA_API_CALL TokenmillPieceGetText(const TokenmillPiece* 
 OGA_EXPORT const char* OGA_API_CALL TokenmillPieceGetToolName(const TokenmillPiece* piece);
 OGA_EXPORT const char* OGA_API_CALL TokenmillPieceGetToolCallId(const TokenmillPiece* piece);
 
+// ---- Transcription: speech of any length, to timed text ----
+//
+// Begin one, then call TokenmillTranscriptionNext until it gives null. docs/speech.md has the
+// details. Options are as for a chat: a JSON object, or null for none.
+//
+//   language   text     What is spoken, as a code such as "en". Default: that of the first speech.
+//   translate  boolean  Write English, whatever is spoken.
+//   prompt     text     Read as if it had just been said, to suggest spellings and style.
+//   beams      integer  From 1, which is greedy and the default, to 32.
+
+typedef struct TokenmillTranscriber TokenmillTranscriber;
+typedef struct TokenmillTranscription TokenmillTranscription;
+typedef struct TokenmillSegment TokenmillSegment;
+
+// Fails unless the model is Whisper. Any threads may use a transcriber at once.
+OGA_EXPORT OgaResult* OGA_API_CALL TokenmillCreateTranscriber(const OgaModel* model,
+                                                              TokenmillTranscriber** out);
+OGA_EXPORT void OGA_API_CALL TokenmillDestroyTranscriber(TokenmillTranscriber* transcriber);
+
+// Begins on a WAV, FLAC, MP3 or Ogg file. It checks the header and the options, and no more.
+OGA_EXPORT OgaResult* OGA_API_CALL TokenmillTranscribeFile(const TokenmillTranscriber* transcriber,
+                                                           const char* path, const char* options,
+                                                           TokenmillTranscription** out);
+// The same for such a file's bytes, which it copies.
+OGA_EXPORT OgaResult* OGA_API_CALL TokenmillTranscribeBytes(const TokenmillTranscriber* transcriber,
+                                                            const void* bytes, size_t size,
+                                                            const char* options,
+                                                            TokenmillTranscription** out);
+OGA_EXPORT void OGA_API_CALL TokenmillDestroyTranscription(TokenmillTranscription* transcription);
+
+// Runs the model until there is another segment, which is lent until this is next called or the
+// transcription is destroyed. Gives null at the end. An error, such as for a file that turns out to
+// be cut off, ends the transcription.
+OGA_EXPORT OgaResult* OGA_API_CALL TokenmillTranscriptionNext(TokenmillTranscription* transcription,
+                                                              const TokenmillSegment** segment);
+
+// These four are safe from any thread, also during TokenmillTranscriptionNext, and from a signal
+// handler. After the first, that call soon gives null, and no error.
+OGA_EXPORT void OGA_API_CALL TokenmillTranscriptionCancel(TokenmillTranscription* transcription);
+// The code of the spoken language, or "" until it is known. Lent for the transcription's life.
+OGA_EXPORT const char* OGA_API_CALL
+TokenmillTranscriptionGetLanguage(const TokenmillTranscription* transcription);
+// The seconds of audio that are done.
+OGA_EXPORT double OGA_API_CALL
+TokenmillTranscriptionGetPosition(const TokenmillTranscription* transcription);
+// The seconds in all, exact at the end. Until then they are the header's, or 0 if it has none.
+OGA_EXPORT double OGA_API_CALL
+TokenmillTranscriptionGetDuration(const TokenmillTranscription* transcription);
+
+// In seconds from the start of the audio. Segments come in order, and do not overlap.
+OGA_EXPORT double OGA_API_CALL TokenmillSegmentGetStart(const TokenmillSegment* segment);
+OGA_EXPORT double OGA_API_CALL TokenmillSegmentGetEnd(const TokenmillSegment* segment);
+// Never blank. It keeps its leading space, so that the segments join into the whole text.
+OGA_EXPORT const char* OGA_API_CALL TokenmillSegmentGetText(const TokenmillSegment* segment);
+
 #ifdef __cplusplus
 }
 #endif

@@ -31,11 +31,23 @@ struct BenchOptions {
   int32_t repeats = 3;
 };
 
+enum class TranscriptFormat { kText, kSrt, kVtt, kJson };
+
+struct TranscribeOptions {
+  std::string file;
+  TranscriptFormat format = TranscriptFormat::kText;
+  std::optional<std::string> language;
+  bool translate = false;
+  std::optional<std::string> prompt;
+  int32_t beams = 1;
+};
+
 enum class Format { kReadable, kJson };
 
 void run(const ModelOptions& model, const ReplyOptions& reply, std::span<const std::string> words,
          const std::vector<std::string>& image_files);
 void chat(const ModelOptions& model, const ReplyOptions& reply);
+void transcribe(const ModelOptions& model, const TranscribeOptions& options);
 void pull(const std::string& name, const std::vector<std::string>& files);
 void inspect(const ModelOptions& model, Format format);
 void bench(const ModelOptions& model, const BenchOptions& options, Format format);

@@ -3,6 +3,7 @@
 #include <CLI/CLI.hpp>
 #include <exception>
 #include <limits>
+#include <map>
 
 #include "cli/commands.h"
 #include "cli/console.h"
@@ -15,9 +16,11 @@ constexpr int kBadUsage = 2;
 
 struct Arguments {
   ModelOptions model;
+  ModelOptions speech_model;
   ReplyOptions reply;
   std::vector<std::string> words;
   std::vector<std::string> image_files;
+  TranscribeOptions transcribe;
   BenchOptions bench;
   std::vector<std::string> files;
   Format format = Format::kReadable;
@@ -86,6 +89,31 @@ void add_chat(CLI::App& app, Arguments& given) {
   command.callback([&given] { chat(given.model, given.reply); });
 }
 
+void add_transcribe(CLI::App& app, Arguments& given) {
+  using enum TranscriptFormat;
+  static const std::map<std::string, TranscriptFormat> kFormats{
+      {"text", kText}, {"srt", kSrt}, {"vtt", kVtt}, {"json", kJson}};
+  TranscribeOptions& options = given.transcribe;
+  given.speech_model.name = "openai/whisper-base";
+  CLI::App& command = *app.add_subcommand("transcribe", "Write down the speech in a sound file");
+  command.add_option("file", options.file, "WAV, FLAC, MP3 or Ogg, of any length")->required();
+  add_model_options(command, "-m,--model", given.speech_model);
+  const auto set_format = [&options](const std::string& name) {
+    options.format = kFormats.at(name);
+  };
+  command.add_option_function<std::string>("--format", set_format, "Text by default")
+      ->check(CLI::IsMember(kFormats));
+  command.add_flag_callback(
+             "--json", [&options] { options.format = kJson; }, "Print JSON")
+      ->excludes("--format");
+  command.add_option("--language", options.language, "A code, such as en; by default, detected");
+  command.add_flag("--translate", options.translate, "Write English, whatever is spoken");
+  command.add_option("--prompt", options.prompt, "Earlier text, to suggest spellings and style");
+  command.add_option("--beams", options.beams, "Search this many texts at once")
+      ->check(CLI::Range(1, 32));
+  command.callback([&given] { transcribe(given.speech_model, given.transcribe); });
+}
+
 void add_pull(CLI::App& app, Arguments& given) {
   CLI::App& command = *app.add_subcommand("pull", "Download a model into the Hugging Face cache");
   command.add_option("name", given.model.name, "org/model or org/model/sub/folder")->required();
@@ -119,7 +147,8 @@ int run_command_line(int argc, char** argv) {
   app.set_version_flag("--version", std::string("tokenmill ") + TokenmillVersion());
   app.require_subcommand(0, 1);
   Arguments given;
-  for (const auto add : {add_run, add_chat, add_pull, add_inspect, add_bench}) add(app, given);
+  for (const auto add : {add_run, add_chat, add_transcribe, add_pull, add_inspect, add_bench})
+    add(app, given);
   try {
     app.parse(argc, argv);
   } catch (const CLI::ParseError& error) {

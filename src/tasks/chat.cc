@@ -17,6 +17,11 @@ namespace {
 // One sequence that may fill the context, whatever search the model's config asks for.
 std::shared_ptr<GeneratorParams> cache_params(const Model& model) {
   const Config& config = model.config();
+  if (config.type == "whisper") {
+    fail(
+        "a Whisper model takes speech and cannot chat: use `tokenmill transcribe`, or a "
+        "Transcriber");
+  }
   auto params = std::make_shared<GeneratorParams>();
   params->search.max_length = config.context_length;
   params->search.chunk_size = config.search.chunk_size;

@@ -4,6 +4,7 @@
 #include <limits>
 
 #include "base/error.h"
+#include "tasks/option_reader.h"
 #include "text/jinja/json_reader.h"
 #include "text/jinja/printing.h"
 #include "text/reply_parser.h"
@@ -15,69 +16,8 @@ using jinja::field;
 using jinja::Type;
 using jinja::Value;
 
-constexpr int64_t kMaxInteger = std::numeric_limits<int32_t>::max();
 constexpr double kMinPositive = std::numeric_limits<float>::min();
 constexpr double kMaxNumber = std::numeric_limits<float>::max();
-
-// Hands out options by name, and so learns which names exist.
-class OptionReader {
- public:
-  explicit OptionReader(std::initializer_list<std::string_view> layers) {
-    for (const std::string_view json : layers) {
-      if (json.empty()) continue;
-      const Value layer = jinja::read_json_as(Type::kDict, json, "the text of the chat's options");
-      for (const auto& [name, value] : layer.as_dict()) given_.set(name, value);
-    }
-  }
-
-  std::optional<Value> get(std::string_view name, Type type, std::string_view wanted) {
-    return find(name, wanted, [type](const Value& value) { return value.is(type); });
-  }
-
-  std::optional<int32_t> integer(std::string_view name, int64_t least, int64_t most = kMaxInteger) {
-    const auto found =
-        find(name, formatted("an integer from {} to {}", least, most), [=](const Value& value) {
-          return value.is(Type::kInteger) && value.as_integer() >= least &&
-                 value.as_integer() <= most;
-        });
-    return found ? std::optional(static_cast<int32_t>(found->as_integer())) : std::nullopt;
-  }
-
-  std::optional<float> number(std::string_view name, double least, double most,
-                              std::string_view wanted) {
-    const auto found = find(name, wanted, [=](const Value& value) {
-      return value.is_number() && !value.is(Type::kBool) && value.as_real() >= least &&
-             value.as_real() <= most;
-    });
-    return found ? std::optional(static_cast<float>(found->as_real())) : std::nullopt;
-  }
-
-  void refuse_unknown() const {
-    for (const auto& [name, value] : given_) {
-      if (known_.find(name) != nullptr) continue;
-      std::string names;
-      for (const auto& known : known_)
-        names += (names.empty() ? "" : ", ") + known.first.as_string();
-      fail("there is no chat option \"{}\"; the options are {}", name.as_string(), names);
-    }
-  }
-
- private:
-  template <class Accepts>
-  std::optional<Value> find(std::string_view name, std::string_view wanted, Accepts accepts) {
-    known_.set(name, {});
-    const Value* value = given_.find(name);
-    if (value == nullptr || value->is(Type::kNone)) return std::nullopt;
-    if (!accepts(*value)) {
-      fail("the chat option \"{}\" is {}, and should be {}", name,
-           value->is_number() ? jinja::to_json(*value, {}) : value->description(), wanted);
-    }
-    return *value;
-  }
-
-  jinja::Dict given_;
-  jinja::Dict known_;
-};
 
 SearchOptions read_search(OptionReader& reader, const Config& config) {
   const auto temperature = reader.number("temperature", 0, kMaxNumber, "a number from 0 up");
@@ -121,12 +61,12 @@ std::vector<std::string> names_of(const jinja::List& tools) {
 
 ChatOptions read_chat_options(std::initializer_list<std::string_view> layers, const Config& config,
                               size_t context_length) {
-  OptionReader reader(layers);
+  OptionReader reader("chat", layers);
   ChatOptions options;
   if (const auto system = reader.get("system", Type::kString, "text")) {
     options.system = system->as_string();
   }
-  options.max_new_tokens = reader.integer("max_new_tokens", 1).value_or(kMaxInteger);
+  options.max_new_tokens = reader.integer("max_new_tokens", 1).value_or(INT32_MAX);
   const auto context = static_cast<int32_t>(context_length);
   options.max_context_tokens = reader.integer("max_context_tokens", 2, context).value_or(context);
   options.search = read_search(reader, config);

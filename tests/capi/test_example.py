@@ -7,6 +7,7 @@ from tokenizers import Tokenizer
 
 from support.fixtures import hub_checkpoint
 from support.paths import BUILD
+from support.recordings import noise, saved, scripted_whisper
 from support.scripted_model import EOS, scripted_model
 
 
@@ -48,6 +49,11 @@ def test_the_tokenizers_fragments(run):
 def test_a_chat_answers_each_line(run, tmp_path):
     result = run("chat", scripted_model(tmp_path, ["Oui", " 😀"]), piped="Hi\nAgain\n")
     assert (result.returncode, result.stdout) == (0, "Oui 😀\n" * 2)
+
+
+def test_a_transcription_has_times(run, tmp_path):
+    model, file = scripted_whisper(tmp_path, [0, " Hi", 1.5]), saved(tmp_path / "a.wav", noise(2))
+    assert run("transcribe", model, file).stdout == "0 to 1.5: Hi\n"
 
 
 def test_a_tools_result_goes_back_to_the_model(run, tmp_path):

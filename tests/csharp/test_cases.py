@@ -20,6 +20,7 @@ from support.genai import on_genai
 from support.images import scene
 from support.media_answers import media_facts
 from support.peft_adapters import peft_adapter, peft_logits
+from support.recordings import noise, saved, scripted_whisper
 from support.scripted_model import PLAIN, scripted_model
 from support.toy_graphs import WIDTH, Toy
 
@@ -83,6 +84,13 @@ def image_chat_facts(scratch):
     return {"seer": folder, "picture": picture, "seen": seen.removesuffix("\n")}
 
 
+def speech_facts(scratch):
+    return {
+        "whisper": scripted_whisper(scratch / "whisper", [0, " Grüß 😀", 0.58]),
+        "recording": saved(scratch / "größe.wav", noise(35)),
+    }
+
+
 def adapter_facts():
     checkpoint, prompt = family_checkpoint("llama"), TOKENS[:12]
     adapter = peft_adapter(checkpoint)
@@ -100,6 +108,7 @@ def command(program, tmp_path_factory):
     facts = {"scratch": scratch} | tiny_facts(scratch) | toy_facts(scratch)
     facts |= image_chat_facts(scratch)
     facts |= chat_facts(scratch) | adapter_facts() | {"media": media_facts()}
+    facts |= speech_facts(scratch)
     (scratch / "facts.json").write_text(json.dumps(facts, default=str))
     return [program("Runner"), scratch / "facts.json"]
 

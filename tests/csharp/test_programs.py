@@ -11,6 +11,7 @@ import tokenizers
 from support.decoding import continuations
 from support.dotnet import program_output, run_program
 from support.fixtures import SMALL, genai_folder, hub_checkpoint, linked_copy, tiny_checkpoint
+from support.recordings import noise, saved, scripted_whisper
 
 MAX_LENGTH = 48
 
@@ -72,6 +73,11 @@ def test_the_chat_remembers_and_opens_a_model_by_name(program):
     lines = "My name is Zoë. Say hello.\nWhat is my name?\n"
     output = program_output(program("Chat"), SMALL, piped=lines, HF_HUB_CACHE=cache)
     assert "Zoë" in output.splitlines()[-1]
+
+
+def test_the_transcription_has_times(program, tmp_path):
+    model, file = scripted_whisper(tmp_path, [0, " Hi", 1.5]), saved(tmp_path / "a.wav", noise(2))
+    assert program_output(program("Transcribe"), model, file) == "0 to 1.5: Hi\n"
 
 
 def test_the_worker_answers_a_request(program):

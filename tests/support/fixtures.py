@@ -21,7 +21,7 @@ def hub_checkpoint(name: str = SMALL) -> Path:
     from huggingface_hub import snapshot_download
 
     files = ["config.json", "generation_config.json", "model*.safetensors*", *TOKENIZER_FILES]
-    return Path(snapshot_download(name, allow_patterns=files))
+    return Path(snapshot_download(name, allow_patterns=[*files, "preprocessor_config.json"]))
 
 
 def cached(label: str, recipe: object, make: Callable[[Path], None]) -> Path:

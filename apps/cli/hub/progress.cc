@@ -12,15 +12,7 @@ namespace {
 
 constexpr double kSecondsPerBar = 0.1;
 constexpr double kSecondsPerLine = 10;
-constexpr size_t kBarWidth = 24;  // with the figures, under 80 columns
 constexpr double kSecondsOfSlowLoad = 1;
-
-void draw_bar(double share, std::string_view figures) {
-  const std::string bar(static_cast<size_t>(share * kBarWidth), '#');
-  print_status(formatted("\r[{:-<{}}] {}\x1B[K", bar, kBarWidth, figures));
-}
-
-void erase_bar() { print_status("\r\x1B[K"); }
 
 }  // namespace
 

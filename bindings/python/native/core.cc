@@ -245,4 +245,5 @@ NB_MODULE(_core, module) {
   bind_media(module);
   bind_generator(module);
   bind_chat(module);
+  bind_transcriber(module);
 }

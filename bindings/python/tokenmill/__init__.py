@@ -32,6 +32,7 @@ from tokenmill._process import (
 )
 from tokenmill._tensor import NamedTensors, Tensor
 from tokenmill._tokenizer import Tokenizer, TokenizerStream
+from tokenmill._transcriber import Segment, Transcriber, Transcription
 
 __version__ = _core.version()
 
@@ -50,11 +51,14 @@ __all__ = [
     "OrtException",
     "Piece",
     "Reply",
+    "Segment",
     "StopReason",
     "Tensor",
     "Tokenizer",
     "TokenizerStream",
     "ToolCall",
+    "Transcriber",
+    "Transcription",
     "Usage",
     "disable_telemetry_events",
     "enable_telemetry_events",

@@ -36,7 +36,7 @@ public sealed class Chat : NativeObject
     /// <summary>Held for each native call but a cancellation, since replies run on <see cref="Thread"/>.</summary>
     internal object Gate { get; } = new();
 
-    internal ChatThread Thread { get; } = new();
+    internal ModelThread Thread { get; } = new();
 
     internal CancellationToken Disposal => _disposal.Token;
 

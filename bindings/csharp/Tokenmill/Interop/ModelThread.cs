@@ -1,12 +1,12 @@
 using System.Runtime.CompilerServices;
 
-namespace Tokenmill;
+namespace Tokenmill.Interop;
 
 /// <summary>
-/// Awaiting this moves to a thread of the chat's own, which ends when it is idle. A step can block for
-/// seconds, so on the thread pool a few chats would starve a server, and no more could be batched.
+/// Awaiting this moves to a thread of its own, which ends when it is idle. A step of a model can block
+/// for seconds, so on the thread pool a few chats would starve a server, and no more could be batched.
 /// </summary>
-internal sealed class ChatThread : INotifyCompletion
+internal sealed class ModelThread : INotifyCompletion
 {
     private static readonly TimeSpan s_idleLimit = TimeSpan.FromSeconds(1);
 
@@ -15,7 +15,7 @@ internal sealed class ChatThread : INotifyCompletion
 
     public bool IsCompleted => false;
 
-    public ChatThread GetAwaiter() => this;
+    public ModelThread GetAwaiter() => this;
 
     public void GetResult()
     {
@@ -29,7 +29,7 @@ internal sealed class ChatThread : INotifyCompletion
             Monitor.Pulse(_waiting);
             if (!_running)
             {
-                new Thread(Run) { IsBackground = true, Name = "Tokenmill chat" }.UnsafeStart();
+                new Thread(Run) { IsBackground = true, Name = "Tokenmill" }.UnsafeStart();
                 _running = true;
             }
         }
