@@ -28,16 +28,19 @@ void ban_repeated_ngrams(std::span<const int32_t> tokens, size_t size, std::span
   }
 }
 
-bool any_applies(size_t length, const SearchOptions& options) {
+bool any_applies(size_t length, const SearchOptions& options, Biases biases) {
   return std::cmp_less(length, options.min_length) || options.repetition_penalty != 1 ||
-         options.no_repeat_ngram_size > 0;
+         options.no_repeat_ngram_size > 0 || !biases.empty();
 }
 
-bool may_raise(const SearchOptions& options) { return !(options.repetition_penalty >= 1); }
+bool may_raise(const SearchOptions& options, Biases biases) {
+  return !(options.repetition_penalty >= 1) ||
+         std::ranges::any_of(biases, [](const Candidate& bias) { return bias.score > 0; });
+}
 
 // `scores` starts as a copy of `logits`. Each score depends on its own logit alone.
 void apply(std::span<const float> logits, std::span<const int32_t> tokens,
-           std::span<const int32_t> eos_ids, const SearchOptions& options,
+           std::span<const int32_t> eos_ids, const SearchOptions& options, Biases biases,
            std::span<float> scores) {
   if (const float penalty = options.repetition_penalty; penalty != 1) {
     // Reading from `logits` penalises a token once, however often it has come.
@@ -46,6 +49,7 @@ void apply(std::span<const float> logits, std::span<const int32_t> tokens,
       scores[token] = logits[token] < 0 ? logits[token] * penalty : logits[token] / penalty;
     }
   }
+  for (const auto& [token, bias] : biases) scores[token] += bias;
   if (options.no_repeat_ngram_size > 0) {
     ban_repeated_ngrams(tokens, options.no_repeat_ngram_size, scores);
   }
@@ -56,35 +60,53 @@ void apply(std::span<const float> logits, std::span<const int32_t> tokens,
 
 }  // namespace
 
+ReplyBiases::ReplyBiases(std::vector<Candidate> fixed, float frequency_penalty,
+                         float presence_penalty)
+    : biases_(std::move(fixed)),
+      frequency_penalty_(frequency_penalty),
+      presence_penalty_(presence_penalty) {}
+
+void ReplyBiases::count(int32_t token) {
+  if (frequency_penalty_ == 0 && presence_penalty_ == 0) return;
+  const auto [entry, is_new] = seen_.try_emplace(token, Seen{biases_.size()});
+  if (is_new) biases_.push_back({token, 0});
+  Seen& seen = entry->second;
+  biases_[seen.index].score =
+      -static_cast<float>(++seen.times) * frequency_penalty_ - presence_penalty_;
+}
+
 std::span<const float> penalise(std::span<const float> logits, std::span<const int32_t> tokens,
                                 std::span<const int32_t> eos_ids, const SearchOptions& options,
-                                std::vector<float>& buffer) {
-  if (!any_applies(tokens.size(), options)) return logits;
+                                std::vector<float>& buffer, Biases biases) {
+  if (!any_applies(tokens.size(), options, biases)) return logits;
   buffer.assign(logits.begin(), logits.end());
-  apply(logits, tokens, eos_ids, options, buffer);
+  apply(logits, tokens, eos_ids, options, biases, buffer);
   return buffer;
 }
 
-size_t best_count_for(size_t reach, size_t most, size_t eos_count, const SearchOptions& options) {
-  if (reach == 0 || reach > most || may_raise(options)) return 0;
-  if (options.repetition_penalty != 1 || options.no_repeat_ngram_size > 0) return most;
+size_t best_count_for(size_t reach, size_t most, size_t eos_count, const SearchOptions& options,
+                      Biases biases) {
+  if (reach == 0 || reach > most || may_raise(options, biases)) return 0;
+  if (options.repetition_penalty != 1 || options.no_repeat_ngram_size > 0 || !biases.empty()) {
+    return most;
+  }
   return std::min(reach + (options.min_length > 0 ? eos_count : 0), most);
 }
 
 bool penalise_best(std::vector<Candidate>& best, size_t reach, size_t vocab_size,
                    std::span<const int32_t> tokens, std::span<const int32_t> eos_ids,
-                   const SearchOptions& options, std::vector<float>& buffer) {
-  if (reach == 0 || reach > best.size() || may_raise(options)) return false;
+                   const SearchOptions& options, std::vector<float>& buffer, Biases biases) {
+  if (reach == 0 || reach > best.size() || may_raise(options, biases)) return false;
   const Candidate last = best.back();
   const auto is_out = [](const Candidate& candidate) { return !(candidate.score > kBanned); };
   std::erase_if(best, is_out);
-  if (any_applies(tokens.size(), options)) {
+  if (any_applies(tokens.size(), options, biases)) {
     // Two rows in which only the candidates' places mean anything.
     buffer.resize(2 * vocab_size);
     const std::span logits = std::span(buffer).first(vocab_size);
     const std::span scores = std::span(buffer).last(vocab_size);
     for (const auto& [token, logit] : best) logits[token] = scores[token] = logit;
-    apply(logits, tokens, eos_ids, options, scores);
+    apply(logits, tokens, eos_ids, options, biases, scores);
     for (auto& [token, score] : best) score = scores[token];
     std::erase_if(best, is_out);
     std::ranges::sort(best, ranks_before);
