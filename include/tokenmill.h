@@ -57,6 +57,7 @@ enum class StopReason {
   MaxNewTokens = TokenmillStopReason_max_new_tokens,
   ContextFull = TokenmillStopReason_context_full,
   Cancelled = TokenmillStopReason_cancelled,
+  StopString = TokenmillStopReason_stop_string,
 };
 
 struct ToolCall {
@@ -65,11 +66,12 @@ struct ToolCall {
   std::string arguments;  // a JSON object
 };
 
-// One of the three is set, and the others are empty.
+// One of the first three is set, and the others are empty.
 struct Piece {
   std::string text;
   std::string reasoning;
   std::optional<ToolCall> tool_call;
+  std::string logprobs;  // with that option, a JSON array
 };
 
 // The pieces of a chat's latest reply, which is generated as they are read. The chat must outlive
@@ -106,6 +108,7 @@ class Reply {
         piece_.tool_call = {TokenmillPieceGetToolCallId(next), TokenmillPieceGetToolName(next),
                             text};
       }
+      if (next != nullptr) piece_.logprobs = TokenmillPieceGetLogprobs(next);
       return *this;
     }
     Iterator operator++(int) {

@@ -40,13 +40,29 @@ OGA_EXPORT OgaResult* OGA_API_CALL TokenmillGetHubCacheFolder(const char** path)
 //   system              text     The system prompt. It is not part of the history.
 //   max_new_tokens      integer  The most tokens in a reply, from 1 up. Default: no limit.
 //   max_context_tokens  integer  The most in prompt and reply together. Default: the model's.
+//   drop_turns          boolean  Whether old turns make room when the context fills. Default: true.
+//   stop                text or  Up to 16 strings, of 16 KiB in all. The reply ends before the
+//                       array    first of them in its text. Reasoning and calls may hold them.
 //   temperature         number   From 0 up, and 0 is greedy. With none of these four the model's
 //   top_k               integer  config decides; any of them asks for sampling. A top_k of 0 and a
 //   top_p               number   top_p of 1 are off.
 //   seed                integer  From 0 up. Each reply starts from it.
 //   repetition_penalty  number   Above 0, and 1 is off. Default: the model's.
+//   frequency_penalty   number   From -2 to 2. Taken from a token's logit for each time that the
+//   presence_penalty    number   reply has it, and once if the reply has it at all.
+//   logit_bias          object   From -100 to 100, added to the logits of ids: {"1734": -100}
+//   logprobs            integer  0 to 20 alternatives for each token: TokenmillPieceGetLogprobs.
+//   json_schema         object   What the reply's text must match, after any reasoning. Give at
+//   regex               text     most one of the three. A schema may also be given as text.
+//   lark_grammar        text     docs/guidance.md has the dialects.
 //   tools               array    What the model may call, as in OpenAI's API: [{"type": "function",
 //                                "function": {"name": ..., "description": ..., "parameters": ...}}]
+//   tool_choice         text or  "auto", the default; "none"; "required"; or one tool, as {"type":
+//                       object   "function", "function": {"name": ...}}. The last two make the
+//                                reply all calls, with arguments that match the "parameters".
+//                                With "auto" they match for a function that has "strict": true.
+//   parallel_tool_calls boolean  With false, the reply ends after its first call. Default: true.
+//   cache_salt          text     Only replies with the same salt share cached prompts.
 //   template            text     A Jinja chat template, in place of the model's.
 //   template_variables  object   For the template, such as {"enable_thinking": false}.
 //   raw                 boolean  Continue the history's text as it is, with the tokenizer's special
@@ -67,8 +83,9 @@ typedef enum TokenmillStopReason {
   TokenmillStopReason_end,             // the model ended its reply
   TokenmillStopReason_tool_calls,      // it did so after calling tools, and awaits their results
   TokenmillStopReason_max_new_tokens,  // the option of that name
-  TokenmillStopReason_context_full,    // with no older turn left to drop
+  TokenmillStopReason_context_full,    // with no older turn left to drop, or without drop_turns
   TokenmillStopReason_cancelled,
+  TokenmillStopReason_stop_string,  // one of the option "stop"
 } TokenmillStopReason;
 
 // Any number of chats may share a model, each on its own thread.
@@ -78,10 +95,12 @@ OGA_EXPORT void OGA_API_CALL TokenmillDestroyChat(TokenmillChat* chat);
 
 // Adds a message from the user and begins the reply. With a null `text`, the reply is to the
 // history as it stands, such as after tool results. `options` replace the chat's, key by key, for
-// this reply alone. It returns at once, as the model runs only in TokenmillChatNext.
+// this reply alone. It compiles any grammar, and the model runs only in TokenmillChatNext.
 //
 // When the context fills, now or during the reply, the oldest whole turns leave the history. It is
-// an error if the system prompt and the latest turn leave no room for a reply.
+// an error if the system prompt and the latest turn leave no room for a reply, or without
+// drop_turns if the whole prompt leaves none. That message starts with `the prompt has `, and one
+// about an option holds `option "NAME"`. What is wrong with the input fails here, never in Next.
 OGA_EXPORT OgaResult* OGA_API_CALL TokenmillChatSend(TokenmillChat* chat, const char* text,
                                                      const char* options);
 
@@ -111,6 +130,7 @@ OGA_EXPORT TokenmillStopReason OGA_API_CALL TokenmillChatGetStopReason(const Tok
 //   prompt_tokens       The whole prompt: system prompt, tools, history and message.
 //   cached_tokens       Those of them that the model did not have to run again.
 //   generated_tokens    The reply, reasoning and calls too, but not the token that ends it.
+//   reasoning_tokens    Those of them that are reasoning, with its markers.
 //   dropped_messages    How many left the history to make room.
 //   prompt_seconds      The time that encoding images and running the prompt took, once done.
 //   generation_seconds  The time spent generating after that.
@@ -155,6 +175,12 @@ OGA_EXPORT const char* OGA_API_CALL TokenmillPieceGetText(const TokenmillPiece* 
 // Both are empty unless the piece is a tool call.
 OGA_EXPORT const char* OGA_API_CALL TokenmillPieceGetToolName(const TokenmillPiece* piece);
 OGA_EXPORT const char* OGA_API_CALL TokenmillPieceGetToolCallId(const TokenmillPiece* piece);
+// Empty without the option "logprobs". With it, a JSON array of the tokens whose text begins in
+// this piece, which may be none. The figures are the model's own, which no option changes.
+//
+//   {"id": 19556, "token": "Hello", "bytes": [72, 101, 108, 108, 111], "logprob": -0.25,
+//    "top_logprobs": [{"id": ..., "token": ..., "bytes": ..., "logprob": ...}]}
+OGA_EXPORT const char* OGA_API_CALL TokenmillPieceGetLogprobs(const TokenmillPiece* piece);
 
 // ---- Transcription: speech of any length, to timed text ----
 //

@@ -11,6 +11,7 @@ using namespace tokenmill::capi;
 
 struct TokenmillPiece {
   ReplyPiece piece;
+  std::string logprobs = {};
 };
 
 struct TokenmillChat {
@@ -114,4 +115,8 @@ const char* TokenmillPieceGetToolName(const TokenmillPiece* piece) {
 
 const char* TokenmillPieceGetToolCallId(const TokenmillPiece* piece) {
   return piece == nullptr ? nullptr : piece->piece.call_id.c_str();
+}
+
+const char* TokenmillPieceGetLogprobs(const TokenmillPiece* piece) {
+  return piece == nullptr ? nullptr : piece->logprobs.c_str();
 }
