@@ -107,6 +107,11 @@ void Batch::set_adapters(const std::vector<AdapterPtr>& adapters) {
   for (Row& row : rows_) row.context.set_adapters(adapters);
 }
 
+void Batch::set_cache_salt(const std::string& salt) {
+  if (speculator_) speculator_->interrupt();
+  for (Row& row : rows_) row.context.set_cache_salt(salt);
+}
+
 void Batch::speculate(const SpeculativeOptions& options, size_t max_length) {
   if (options.ngram_chained_lookup && options.ngram_size == 0) {
     fail("ngram_chained_lookup is on, and needs an ngram_size");

@@ -60,6 +60,8 @@ class Batch {
   void reorder(std::span<const size_t> parents);
 
   void set_adapters(const std::vector<AdapterPtr>& adapters);
+  // Only rows with the same salt find each other's KV in the prefix cache.
+  void set_cache_salt(const std::string& salt);
   // Has `run` look ahead if the options or the model ask for it. That needs a lone row.
   void speculate(const SpeculativeOptions& options, size_t max_length);
   SpeculationStats speculation_stats() const;

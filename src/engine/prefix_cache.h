@@ -19,7 +19,7 @@ namespace tokenmill {
 class PrefixCache {
  public:
   struct Prefix {
-    // What else decided the KV: the rotary regime and the adapters.
+    // What else decided the KV, such as the rotary regime and the adapters, and the salt.
     std::vector<uint64_t> conditions;
     std::span<const int32_t> tokens;
     std::span<const EmbeddedSpan> spans = {};  // which may go on past the tokens

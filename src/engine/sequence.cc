@@ -24,6 +24,7 @@ Sequence::Sequence(const Sequence& other)
     : scheduler_(other.scheduler_),
       tokens_(other.tokens_),
       media_(other.media_),
+      salt_(other.salt_),
       spans_(other.spans_),
       cached_(other.cached_),
       ever_cached_(other.ever_cached_),
@@ -80,6 +81,10 @@ void Sequence::set_adapters(std::vector<AdapterPtr> adapters) {
   spans_.back().adapters = std::move(adapters);
 }
 
+void Sequence::set_cache_salt(const std::string& salt) {
+  if (std::exchange(salt_, salt) != salt) forget_from(0);
+}
+
 void Sequence::keep_as_guesses(size_t count) {
   const std::span last = tokens().last(count);
   guesses_.assign(last.begin(), last.end());
@@ -96,7 +101,8 @@ bool Sequence::confirm_guess() noexcept {
 }
 
 PrefixCache::Prefix Sequence::prefix(size_t end) const {
-  PrefixCache::Prefix prefix{{long_rotary_}, tokens().first(end)};
+  PrefixCache::Prefix prefix{{long_rotary_, salt_.size()}, tokens().first(end)};
+  prefix.conditions.insert(prefix.conditions.end(), salt_.begin(), salt_.end());
   for (const auto& [first, adapters] : spans_) {
     if (first > 0) {
       prefix.tokens = tokens().first(std::min(first, end));

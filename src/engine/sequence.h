@@ -3,6 +3,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <span>
+#include <string>
 #include <utility>
 #include <vector>
 
@@ -46,6 +47,8 @@ class Sequence {
   void forget_from(size_t position) noexcept;
   // For the tokens that have not run yet. The others keep theirs, also if they must run again.
   void set_adapters(std::vector<AdapterPtr> adapters);
+  // A change drops the KV, which may have come from the old salt's part of the prefix cache.
+  void set_cache_salt(const std::string& salt);
 
   // Takes back the last tokens, which have run, but keeps their KV in case they come again.
   void keep_as_guesses(size_t count);
@@ -69,6 +72,7 @@ class Sequence {
   Scheduler* scheduler_;
   std::vector<int32_t> tokens_;
   MediaLog media_;
+  std::string salt_;
   std::vector<Span> spans_;  // no adapters before the first
   size_t cached_ = 0;        // leading tokens whose KV is in the pages
   size_t ever_cached_ = 0;   // leading tokens that have run, though their KV may be gone
