@@ -11,10 +11,11 @@ set(TOKENMILL_SANITIZE "" CACHE STRING "Sanitizers to build with, such as addres
 
 include(cmake/settings.cmake)
 include(cmake/simdjson.cmake)
+include(cmake/xgrammar.cmake)
 
 # In include order: a folder uses only those before it.
 foreach(folder src/base src/text src/media src/model src/formats src/backends/cpu src/backends/cuda
-               src/backends/ort src/decode src/engine src/tasks src/capi apps/cli examples)
+               src/backends/ort src/decode src/engine src/tasks src/capi apps examples)
   add_subdirectory(${folder})
 endforeach()
 

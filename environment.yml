@@ -21,6 +21,7 @@ dependencies:
   # Later builds need ICU, whose 33 MB would have to go into the archive and the wheel.
   - libcurl >=8,<8.21
   - openssl >=3,<4
+  - cpp-httplib >=0.43,<0.44
   - onnxruntime-cpp >=1.20 *_cpu
   - nanobind 2.12.*
   # For the media plug-in.

@@ -21,7 +21,7 @@ int main(int argc, char** argv) {
   try {
     Tokenmill::Chat chat(argv[1], kOptions);
     for (auto reply = chat.Send(argv[2]);; reply = chat.Respond()) {
-      for (const auto& [text, reasoning, call] : reply) {
+      for (const auto& [text, reasoning, call, logprobs] : reply) {
         std::cout << text << std::flush;
         std::cerr << reasoning;
         if (!call) continue;

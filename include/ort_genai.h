@@ -6,7 +6,9 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <functional>
 #include <memory>
+#include <optional>
 #include <stdexcept>
 #include <string>
 #include <utility>
@@ -651,6 +653,177 @@ struct OgaGenerator : OgaAbstract {
   static void operator delete(void* handle) {
     OgaDestroyGenerator(static_cast<OgaGenerator*>(handle));
   }
+};
+
+struct OgaRequestOptions : OgaAbstract {
+  static std::unique_ptr<OgaRequestOptions> Create() {
+    return Oga::detail::Own<OgaRequestOptions>(OgaCreateRequestOptions);
+  }
+
+  void SetMaxSessionTokens(uint64_t count) {
+    OgaCheckResult(OgaRequestOptionsSetMaxSessionTokens(this, count));
+  }
+
+  static void operator delete(void* handle) {
+    OgaDestroyRequestOptions(static_cast<OgaRequestOptions*>(handle));
+  }
+};
+
+struct OgaTurnOptions : OgaAbstract {
+  static std::unique_ptr<OgaTurnOptions> Create(OgaRequest& request) {
+    return Oga::detail::Own<OgaTurnOptions>(OgaRequestCreateTurnOptions, &request);
+  }
+
+  void SetMaxGeneratedTokens(uint64_t count) {
+    OgaCheckResult(OgaTurnOptionsSetMaxGeneratedTokens(this, count));
+  }
+  void SetMinGeneratedTokens(uint64_t count) {
+    OgaCheckResult(OgaTurnOptionsSetMinGeneratedTokens(this, count));
+  }
+  void SetDoSample(bool value) { OgaCheckResult(OgaTurnOptionsSetDoSample(this, value)); }
+  void SetTemperature(float value) { OgaCheckResult(OgaTurnOptionsSetTemperature(this, value)); }
+  void SetTopK(int32_t value) { OgaCheckResult(OgaTurnOptionsSetTopK(this, value)); }
+  void SetTopP(float value) { OgaCheckResult(OgaTurnOptionsSetTopP(this, value)); }
+  void SetRepetitionPenalty(float value) {
+    OgaCheckResult(OgaTurnOptionsSetRepetitionPenalty(this, value));
+  }
+  void SetNoRepeatNgramSize(int32_t value) {
+    OgaCheckResult(OgaTurnOptionsSetNoRepeatNgramSize(this, value));
+  }
+  void SetSeed(uint64_t seed) { OgaCheckResult(OgaTurnOptionsSetSeed(this, seed)); }
+  void ClearSeed() { OgaCheckResult(OgaTurnOptionsClearSeed(this)); }
+  void SetStopStrings(const OgaStringArray& strings) {
+    OgaCheckResult(OgaTurnOptionsSetStopStrings(this, &strings));
+  }
+  void SetGuidance(const char* type, const char* data) {
+    OgaCheckResult(OgaTurnOptionsSetGuidance(this, type, data));
+  }
+  void SetDelimitedGuidance(int32_t opening_token, int32_t closing_token, const char* grammar) {
+    OgaCheckResult(OgaTurnOptionsSetDelimitedGuidance(this, opening_token, closing_token, grammar));
+  }
+  void ClearGuidance() { OgaCheckResult(OgaTurnOptionsClearGuidance(this)); }
+  void Reset() { OgaCheckResult(OgaTurnOptionsReset(this)); }
+
+  static void operator delete(void* handle) {
+    OgaDestroyTurnOptions(static_cast<OgaTurnOptions*>(handle));
+  }
+};
+
+struct OgaRequest : OgaAbstract {
+  std::unique_ptr<OgaTurnOptions> CreateTurnOptions() { return OgaTurnOptions::Create(*this); }
+  uint64_t BeginTurn(const int32_t* tokens, size_t count, const OgaTurnOptions* options = nullptr) {
+    return Oga::detail::Get<uint64_t>(OgaRequestBeginTurn, this, options, tokens, count);
+  }
+#if OGA_USE_SPAN
+  uint64_t BeginTurn(std::span<const int32_t> tokens, const OgaTurnOptions* options = nullptr) {
+    return BeginTurn(tokens.data(), tokens.size(), options);
+  }
+#endif
+  bool CancelTurn(uint64_t turn_id) {
+    return Oga::detail::Get<bool>(OgaRequestCancelTurn, this, turn_id);
+  }
+  void RewindToStartOfTurn(uint64_t turn_id) {
+    OgaCheckResult(OgaRequestRewindToStartOfTurn(this, turn_id));
+  }
+  void SetDraftTokens(const OgaSequences& tokens) {
+    OgaCheckResult(OgaRequestSetDraftTokens(this, &tokens));
+  }
+  void Close() { OgaCheckResult(OgaRequestClose(this)); }
+
+  static void operator delete(void* handle) { OgaDestroyRequest(static_cast<OgaRequest*>(handle)); }
+};
+
+struct OgaTurnUsage : OgaAbstract {
+  uint64_t PromptTokens() const {
+    return Oga::detail::Get<uint64_t>(OgaTurnUsageGetPromptTokens, this);
+  }
+  uint64_t GeneratedTokens() const {
+    return Oga::detail::Get<uint64_t>(OgaTurnUsageGetGeneratedTokens, this);
+  }
+  uint64_t CachedPromptTokens() const {
+    return Oga::detail::Get<uint64_t>(OgaTurnUsageGetCachedPromptTokens, this);
+  }
+};
+
+struct OgaEngineEvent : OgaAbstract {
+  OgaEngineEventFlags Flags() const {
+    return Oga::detail::Get<OgaEngineEventFlags>(OgaEngineEventGetFlags, this);
+  }
+  uint64_t TurnId() const { return Oga::detail::Get<uint64_t>(OgaEngineEventGetTurnId, this); }
+  int32_t Token() const { return Oga::detail::Get<int32_t>(OgaEngineEventGetToken, this); }
+  OgaFinishReason FinishReason() const {
+    return Oga::detail::Get<OgaFinishReason>(OgaEngineEventGetFinishReason, this);
+  }
+  OgaErrorCode ErrorCode() const {
+    return Oga::detail::Get<OgaErrorCode>(OgaEngineEventGetErrorCode, this);
+  }
+  std::optional<std::reference_wrapper<const OgaRequest>> Request() const {
+    const auto* request = Oga::detail::Get<const OgaRequest*>(OgaEngineEventGetRequest, this);
+    return request == nullptr ? std::nullopt : std::optional(std::cref(*request));
+  }
+  std::optional<int32_t> MatchedStopStringIndex() const {
+    const auto index = Oga::detail::Get<int32_t>(OgaEngineEventGetMatchedStopStringIndex, this);
+    return index < 0 ? std::nullopt : std::optional(index);
+  }
+  const OgaTurnUsage& Usage() const {
+    return *Oga::detail::Get<const OgaTurnUsage*>(OgaEngineEventGetUsage, this);
+  }
+};
+
+struct OgaEngineEventBuffer : OgaAbstract {
+  static std::unique_ptr<OgaEngineEventBuffer> Create(OgaEngine& engine, size_t capacity) {
+    return Oga::detail::Own<OgaEngineEventBuffer>(OgaCreateEngineEventBuffer, &engine, capacity);
+  }
+
+  size_t Count() const { return OgaEngineEventBufferGetCount(this); }
+  const OgaEngineEvent* Get(size_t index) const { return OgaEngineEventBufferGet(this, index); }
+
+  static void operator delete(void* handle) {
+    OgaDestroyEngineEventBuffer(static_cast<OgaEngineEventBuffer*>(handle));
+  }
+};
+
+struct OgaEngineCapabilities : OgaAbstract {
+  size_t ConfiguredMaxBatchSize() const {
+    return OgaEngineCapabilitiesGetConfiguredMaxBatchSize(this);
+  }
+  size_t MaxScheduledTokens() const { return OgaEngineCapabilitiesGetMaxScheduledTokens(this); }
+  uint64_t MaxRequestLength() const { return OgaEngineCapabilitiesGetMaxRequestLength(this); }
+
+  static void operator delete(void* handle) {
+    OgaDestroyEngineCapabilities(static_cast<OgaEngineCapabilities*>(handle));
+  }
+};
+
+struct OgaEngine : OgaAbstract {
+  static std::unique_ptr<OgaEngine> Create(OgaModel& model) {
+    return Oga::detail::Own<OgaEngine>(OgaCreateEngine, &model);
+  }
+
+  std::unique_ptr<OgaRequest> CreateRequest(const OgaRequestOptions* options = nullptr) {
+    return Oga::detail::Own<OgaRequest>(OgaEngineCreateRequest, this, options);
+  }
+  std::unique_ptr<OgaEngineEventBuffer> CreateEventBuffer(size_t capacity) {
+    return OgaEngineEventBuffer::Create(*this, capacity);
+  }
+  // Gives the number of events.
+  size_t Run(OgaEngineEventBuffer& buffer) {
+    OgaCheckResult(OgaEngineRun(this, &buffer));
+    return buffer.Count();
+  }
+  bool HasPendingRequests() { return Oga::detail::Get<bool>(OgaEngineHasPendingRequests, this); }
+
+  std::unique_ptr<OgaEngineCapabilities> GetCapabilities() const {
+    return Oga::detail::Own<OgaEngineCapabilities>(OgaEngineGetCapabilities, this);
+  }
+  std::unique_ptr<OgaSpeculativeStats> GetSpeculativeStats() const {
+    return Oga::detail::Own<OgaSpeculativeStats>(OgaEngineGetSpeculativeStats, this);
+  }
+  size_t MaxDraftTokensPerProposal() const {
+    return Oga::detail::Get<size_t>(OgaEngineMaxDraftTokensPerProposal, this);
+  }
+
+  static void operator delete(void* handle) { OgaDestroyEngine(static_cast<OgaEngine*>(handle)); }
 };
 
 namespace Oga {

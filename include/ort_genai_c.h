@@ -466,13 +466,20 @@ OGA_EXPORT OgaResult* OGA_API_CALL OgaProcessorDecode(const OgaMultiModalProcess
 OGA_EXPORT OgaResult* OGA_API_CALL OgaCreateTokenizerStreamFromProcessor(
     const OgaMultiModalProcessor* processor, OgaTokenizerStream** out);
 
-// ==== Not supported yet ====
-//
-// Everything from here on is exported so that programs built against GenAI load. Each returns the
-// error "<function> is not supported yet", or 0, false or null where it has no result.
+// ---- Guidance: text that matches a grammar ----
 
-typedef struct OgaStreamingProcessor OgaStreamingProcessor;
-typedef struct OgaMtpGenerator OgaMtpGenerator;
+// `type` is "json_schema", "regex" or "lark_grammar", and `data` its text. Two empty strings turn
+// it off. It is checked when a generator is made. With `fast_forward`, tokens that the grammar
+// forces take no step of the model. docs/guidance.md has the dialects.
+OGA_EXPORT OgaResult* OGA_API_CALL OgaGeneratorParamsSetGuidance(OgaGeneratorParams* params,
+                                                                 const char* type, const char* data,
+                                                                 bool fast_forward);
+
+// ---- Engine: many requests at once ----
+//
+// A request is one conversation, and a turn is one reply. An engine and its requests belong to the
+// thread that created the engine. docs/engine.md has the details.
+
 typedef struct OgaEngine OgaEngine;
 typedef struct OgaEngineCapabilities OgaEngineCapabilities;
 typedef struct OgaEngineEventBuffer OgaEngineEventBuffer;
@@ -514,6 +521,135 @@ enum {
   OgaEngineEventFlag_Retryable = 16,
 };
 
+OGA_EXPORT OgaResult* OGA_API_CALL OgaCreateEngine(OgaModel* model, OgaEngine** out);
+// Closes its requests, whose handles still need destroying.
+OGA_EXPORT void OGA_API_CALL OgaDestroyEngine(OgaEngine* engine);
+// `options` may be null.
+OGA_EXPORT OgaResult* OGA_API_CALL OgaEngineCreateRequest(OgaEngine* engine,
+                                                          const OgaRequestOptions* options,
+                                                          OgaRequest** out);
+// Whether a turn is under way, or an event is undelivered.
+OGA_EXPORT OgaResult* OGA_API_CALL OgaEngineHasPendingRequests(OgaEngine* engine, bool* out);
+// Refills the buffer with the events that did not fit before, or else with those of one step. A
+// step that only reads prompts has none.
+OGA_EXPORT OgaResult* OGA_API_CALL OgaEngineRun(OgaEngine* engine, OgaEngineEventBuffer* buffer);
+// The engine does not speculate, so this gives 0, and the statistics are all 0.
+OGA_EXPORT OgaResult* OGA_API_CALL OgaEngineMaxDraftTokensPerProposal(const OgaEngine* engine,
+                                                                      size_t* out);
+OGA_EXPORT OgaResult* OGA_API_CALL OgaEngineGetSpeculativeStats(const OgaEngine* engine,
+                                                                OgaSpeculativeStats** out);
+OGA_EXPORT OgaResult* OGA_API_CALL OgaEngineGetCapabilities(const OgaEngine* engine,
+                                                            OgaEngineCapabilities** out);
+OGA_EXPORT void OGA_API_CALL OgaDestroyEngineCapabilities(OgaEngineCapabilities* capabilities);
+OGA_EXPORT size_t OGA_API_CALL
+OgaEngineCapabilitiesGetConfiguredMaxBatchSize(const OgaEngineCapabilities* capabilities);
+OGA_EXPORT size_t OGA_API_CALL
+OgaEngineCapabilitiesGetMaxScheduledTokens(const OgaEngineCapabilities* capabilities);
+OGA_EXPORT uint64_t OGA_API_CALL
+OgaEngineCapabilitiesGetMaxRequestLength(const OgaEngineCapabilities* capabilities);
+
+// For this engine alone.
+OGA_EXPORT OgaResult* OGA_API_CALL OgaCreateEngineEventBuffer(OgaEngine* engine, size_t capacity,
+                                                              OgaEngineEventBuffer** out);
+OGA_EXPORT void OGA_API_CALL OgaDestroyEngineEventBuffer(OgaEngineEventBuffer* buffer);
+OGA_EXPORT size_t OGA_API_CALL OgaEngineEventBufferGetCount(const OgaEngineEventBuffer* buffer);
+// Lent until the buffer is next used for a run. Null if there is no such event.
+OGA_EXPORT const OgaEngineEvent* OGA_API_CALL
+OgaEngineEventBufferGet(const OgaEngineEventBuffer* buffer, size_t index);
+OGA_EXPORT OgaResult* OGA_API_CALL OgaEngineEventGetFlags(const OgaEngineEvent* event,
+                                                          OgaEngineEventFlags* out);
+// The caller's own handle, or null if that has been destroyed.
+OGA_EXPORT OgaResult* OGA_API_CALL OgaEngineEventGetRequest(const OgaEngineEvent* event,
+                                                            const OgaRequest** out);
+OGA_EXPORT OgaResult* OGA_API_CALL OgaEngineEventGetTurnId(const OgaEngineEvent* event,
+                                                           uint64_t* out);
+OGA_EXPORT OgaResult* OGA_API_CALL OgaEngineEventGetToken(const OgaEngineEvent* event,
+                                                          int32_t* out);
+OGA_EXPORT OgaResult* OGA_API_CALL OgaEngineEventGetFinishReason(const OgaEngineEvent* event,
+                                                                 OgaFinishReason* out);
+// -1 if there is none.
+OGA_EXPORT OgaResult* OGA_API_CALL
+OgaEngineEventGetMatchedStopStringIndex(const OgaEngineEvent* event, int32_t* out);
+OGA_EXPORT OgaResult* OGA_API_CALL OgaEngineEventGetErrorCode(const OgaEngineEvent* event,
+                                                              OgaErrorCode* out);
+// Lent with the event. All 0 until the turn's last one.
+OGA_EXPORT OgaResult* OGA_API_CALL OgaEngineEventGetUsage(const OgaEngineEvent* event,
+                                                          const OgaTurnUsage** out);
+OGA_EXPORT OgaResult* OGA_API_CALL OgaTurnUsageGetPromptTokens(const OgaTurnUsage* usage,
+                                                               uint64_t* out);
+OGA_EXPORT OgaResult* OGA_API_CALL OgaTurnUsageGetGeneratedTokens(const OgaTurnUsage* usage,
+                                                                  uint64_t* out);
+OGA_EXPORT OgaResult* OGA_API_CALL OgaTurnUsageGetCachedPromptTokens(const OgaTurnUsage* usage,
+                                                                     uint64_t* out);
+
+OGA_EXPORT OgaResult* OGA_API_CALL OgaCreateRequestOptions(OgaRequestOptions** out);
+OGA_EXPORT void OGA_API_CALL OgaDestroyRequestOptions(OgaRequestOptions* options);
+// Of all turns together. 0, the default, is the config's max_length.
+OGA_EXPORT OgaResult* OGA_API_CALL OgaRequestOptionsSetMaxSessionTokens(OgaRequestOptions* options,
+                                                                        uint64_t count);
+// Adds the tokens and queues a reply. Ids count from 1. `options` may be null. Fails while a turn
+// is under way, or the request has undelivered events.
+OGA_EXPORT OgaResult* OGA_API_CALL OgaRequestBeginTurn(OgaRequest* request,
+                                                       const OgaTurnOptions* options,
+                                                       const int32_t* tokens, uint64_t count,
+                                                       uint64_t* out_turn_id);
+// If that turn was under way, its last event follows. Its tokens stay in the request.
+OGA_EXPORT OgaResult* OGA_API_CALL OgaRequestCancelTurn(OgaRequest* request, uint64_t turn_id,
+                                                        bool* out_cancelled);
+// Between turns, forgets that one and all later ones.
+OGA_EXPORT OgaResult* OGA_API_CALL OgaRequestRewindToStartOfTurn(OgaRequest* request,
+                                                                 uint64_t turn_id);
+// Always fails, as OgaEngineMaxDraftTokensPerProposal is 0.
+OGA_EXPORT OgaResult* OGA_API_CALL OgaRequestSetDraftTokens(OgaRequest* request,
+                                                            const OgaSequences* tokens);
+// Frees its KV, and drops its work and its events. May be repeated.
+OGA_EXPORT OgaResult* OGA_API_CALL OgaRequestClose(OgaRequest* request);
+// Safe from any thread. The engine closes the request in its next call.
+OGA_EXPORT void OGA_API_CALL OgaDestroyRequest(OgaRequest* request);
+
+// For that request alone. What is not set takes the config's value, and not the last turn's.
+OGA_EXPORT OgaResult* OGA_API_CALL OgaRequestCreateTurnOptions(OgaRequest* request,
+                                                               OgaTurnOptions** out);
+OGA_EXPORT void OGA_API_CALL OgaDestroyTurnOptions(OgaTurnOptions* options);
+// For both, 0 is no limit.
+OGA_EXPORT OgaResult* OGA_API_CALL OgaTurnOptionsSetMaxGeneratedTokens(OgaTurnOptions* options,
+                                                                       uint64_t count);
+OGA_EXPORT OgaResult* OGA_API_CALL OgaTurnOptionsSetMinGeneratedTokens(OgaTurnOptions* options,
+                                                                       uint64_t count);
+OGA_EXPORT OgaResult* OGA_API_CALL OgaTurnOptionsSetDoSample(OgaTurnOptions* options, bool value);
+OGA_EXPORT OgaResult* OGA_API_CALL OgaTurnOptionsSetTemperature(OgaTurnOptions* options,
+                                                                float value);
+OGA_EXPORT OgaResult* OGA_API_CALL OgaTurnOptionsSetTopK(OgaTurnOptions* options, int32_t value);
+OGA_EXPORT OgaResult* OGA_API_CALL OgaTurnOptionsSetTopP(OgaTurnOptions* options, float value);
+OGA_EXPORT OgaResult* OGA_API_CALL OgaTurnOptionsSetRepetitionPenalty(OgaTurnOptions* options,
+                                                                      float value);
+OGA_EXPORT OgaResult* OGA_API_CALL OgaTurnOptionsSetNoRepeatNgramSize(OgaTurnOptions* options,
+                                                                      int32_t value);
+// Without a seed, a turn goes on with the request's random numbers.
+OGA_EXPORT OgaResult* OGA_API_CALL OgaTurnOptionsSetSeed(OgaTurnOptions* options, uint64_t seed);
+OGA_EXPORT OgaResult* OGA_API_CALL OgaTurnOptionsClearSeed(OgaTurnOptions* options);
+// Up to 16, of 16 KiB in all. The token that completes one is the turn's last, and is not trimmed.
+OGA_EXPORT OgaResult* OGA_API_CALL OgaTurnOptionsSetStopStrings(OgaTurnOptions* options,
+                                                                const OgaStringArray* strings);
+// As OgaGeneratorParamsSetGuidance.
+OGA_EXPORT OgaResult* OGA_API_CALL OgaTurnOptionsSetGuidance(OgaTurnOptions* options,
+                                                             const char* type, const char* data);
+// The text is free, but for a match of the Lark grammar between each pair of these tokens.
+OGA_EXPORT OgaResult* OGA_API_CALL OgaTurnOptionsSetDelimitedGuidance(OgaTurnOptions* options,
+                                                                      int32_t opening_token,
+                                                                      int32_t closing_token,
+                                                                      const char* grammar);
+OGA_EXPORT OgaResult* OGA_API_CALL OgaTurnOptionsClearGuidance(OgaTurnOptions* options);
+OGA_EXPORT OgaResult* OGA_API_CALL OgaTurnOptionsReset(OgaTurnOptions* options);
+
+// ==== Not supported yet ====
+//
+// Everything from here on is exported so that programs built against GenAI load. Each returns the
+// error "<function> is not supported yet", or 0, false or null where it has no result.
+
+typedef struct OgaStreamingProcessor OgaStreamingProcessor;
+typedef struct OgaMtpGenerator OgaMtpGenerator;
+
 // Execution providers: their libraries, model packages and device filters.
 OGA_EXPORT void OGA_API_CALL OgaRegisterExecutionProviderLibrary(const char* name,
                                                                  const char* path);
@@ -533,11 +669,6 @@ OGA_EXPORT OgaResult* OGA_API_CALL
 OgaConfigClearDecoderProviderOptionsHardwareDeviceId(OgaConfig* config, const char* provider);
 OGA_EXPORT OgaResult* OGA_API_CALL
 OgaConfigClearDecoderProviderOptionsHardwareVendorId(OgaConfig* config, const char* provider);
-
-// Output that follows a JSON schema, a regular expression or a grammar.
-OGA_EXPORT OgaResult* OGA_API_CALL OgaGeneratorParamsSetGuidance(OgaGeneratorParams* params,
-                                                                 const char* type, const char* data,
-                                                                 bool fast_forward);
 
 // Speech that arrives in pieces.
 OGA_EXPORT OgaResult* OGA_API_CALL OgaCreateStreamingProcessor(OgaModel* model,
@@ -574,106 +705,6 @@ OGA_EXPORT size_t OGA_API_CALL OgaMtpGenerator_GetAcceptCount(const OgaMtpGenera
 OGA_EXPORT size_t OGA_API_CALL OgaMtpGenerator_GetTrialCount(const OgaMtpGenerator* generator);
 OGA_EXPORT OgaResult* OGA_API_CALL
 OgaMtpGenerator_GetSpeculativeStats(const OgaMtpGenerator* generator, OgaSpeculativeStats** out);
-
-// The engine, which serves many requests at once.
-OGA_EXPORT OgaResult* OGA_API_CALL OgaCreateEngine(OgaModel* model, OgaEngine** out);
-OGA_EXPORT void OGA_API_CALL OgaDestroyEngine(OgaEngine* engine);
-OGA_EXPORT OgaResult* OGA_API_CALL OgaEngineCreateRequest(OgaEngine* engine,
-                                                          const OgaRequestOptions* options,
-                                                          OgaRequest** out);
-OGA_EXPORT OgaResult* OGA_API_CALL OgaEngineHasPendingRequests(OgaEngine* engine, bool* out);
-OGA_EXPORT OgaResult* OGA_API_CALL OgaEngineRun(OgaEngine* engine, OgaEngineEventBuffer* buffer);
-OGA_EXPORT OgaResult* OGA_API_CALL OgaEngineMaxDraftTokensPerProposal(const OgaEngine* engine,
-                                                                      size_t* out);
-OGA_EXPORT OgaResult* OGA_API_CALL OgaEngineGetSpeculativeStats(const OgaEngine* engine,
-                                                                OgaSpeculativeStats** out);
-OGA_EXPORT OgaResult* OGA_API_CALL OgaEngineGetCapabilities(const OgaEngine* engine,
-                                                            OgaEngineCapabilities** out);
-OGA_EXPORT void OGA_API_CALL OgaDestroyEngineCapabilities(OgaEngineCapabilities* capabilities);
-OGA_EXPORT size_t OGA_API_CALL
-OgaEngineCapabilitiesGetConfiguredMaxBatchSize(const OgaEngineCapabilities* capabilities);
-OGA_EXPORT size_t OGA_API_CALL
-OgaEngineCapabilitiesGetMaxScheduledTokens(const OgaEngineCapabilities* capabilities);
-OGA_EXPORT uint64_t OGA_API_CALL
-OgaEngineCapabilitiesGetMaxRequestLength(const OgaEngineCapabilities* capabilities);
-
-// What a step of the engine reports.
-OGA_EXPORT OgaResult* OGA_API_CALL OgaCreateEngineEventBuffer(OgaEngine* engine, size_t capacity,
-                                                              OgaEngineEventBuffer** out);
-OGA_EXPORT void OGA_API_CALL OgaDestroyEngineEventBuffer(OgaEngineEventBuffer* buffer);
-OGA_EXPORT size_t OGA_API_CALL OgaEngineEventBufferGetCount(const OgaEngineEventBuffer* buffer);
-OGA_EXPORT const OgaEngineEvent* OGA_API_CALL
-OgaEngineEventBufferGet(const OgaEngineEventBuffer* buffer, size_t index);
-OGA_EXPORT OgaResult* OGA_API_CALL OgaEngineEventGetFlags(const OgaEngineEvent* event,
-                                                          OgaEngineEventFlags* out);
-OGA_EXPORT OgaResult* OGA_API_CALL OgaEngineEventGetRequest(const OgaEngineEvent* event,
-                                                            const OgaRequest** out);
-OGA_EXPORT OgaResult* OGA_API_CALL OgaEngineEventGetTurnId(const OgaEngineEvent* event,
-                                                           uint64_t* out);
-OGA_EXPORT OgaResult* OGA_API_CALL OgaEngineEventGetToken(const OgaEngineEvent* event,
-                                                          int32_t* out);
-OGA_EXPORT OgaResult* OGA_API_CALL OgaEngineEventGetFinishReason(const OgaEngineEvent* event,
-                                                                 OgaFinishReason* out);
-OGA_EXPORT OgaResult* OGA_API_CALL
-OgaEngineEventGetMatchedStopStringIndex(const OgaEngineEvent* event, int32_t* out);
-OGA_EXPORT OgaResult* OGA_API_CALL OgaEngineEventGetErrorCode(const OgaEngineEvent* event,
-                                                              OgaErrorCode* out);
-OGA_EXPORT OgaResult* OGA_API_CALL OgaEngineEventGetUsage(const OgaEngineEvent* event,
-                                                          const OgaTurnUsage** out);
-OGA_EXPORT OgaResult* OGA_API_CALL OgaTurnUsageGetPromptTokens(const OgaTurnUsage* usage,
-                                                               uint64_t* out);
-OGA_EXPORT OgaResult* OGA_API_CALL OgaTurnUsageGetGeneratedTokens(const OgaTurnUsage* usage,
-                                                                  uint64_t* out);
-OGA_EXPORT OgaResult* OGA_API_CALL OgaTurnUsageGetCachedPromptTokens(const OgaTurnUsage* usage,
-                                                                     uint64_t* out);
-
-// A request is one conversation on the engine, and a turn is one reply.
-OGA_EXPORT OgaResult* OGA_API_CALL OgaCreateRequestOptions(OgaRequestOptions** out);
-OGA_EXPORT void OGA_API_CALL OgaDestroyRequestOptions(OgaRequestOptions* options);
-OGA_EXPORT OgaResult* OGA_API_CALL OgaRequestOptionsSetMaxSessionTokens(OgaRequestOptions* options,
-                                                                        uint64_t count);
-OGA_EXPORT OgaResult* OGA_API_CALL OgaRequestBeginTurn(OgaRequest* request,
-                                                       const OgaTurnOptions* options,
-                                                       const int32_t* tokens, uint64_t count,
-                                                       uint64_t* out_turn_id);
-OGA_EXPORT OgaResult* OGA_API_CALL OgaRequestCancelTurn(OgaRequest* request, uint64_t turn_id,
-                                                        bool* out_cancelled);
-OGA_EXPORT OgaResult* OGA_API_CALL OgaRequestRewindToStartOfTurn(OgaRequest* request,
-                                                                 uint64_t turn_id);
-OGA_EXPORT OgaResult* OGA_API_CALL OgaRequestSetDraftTokens(OgaRequest* request,
-                                                            const OgaSequences* tokens);
-OGA_EXPORT OgaResult* OGA_API_CALL OgaRequestClose(OgaRequest* request);
-OGA_EXPORT void OGA_API_CALL OgaDestroyRequest(OgaRequest* request);
-
-// The options of one turn.
-OGA_EXPORT OgaResult* OGA_API_CALL OgaRequestCreateTurnOptions(OgaRequest* request,
-                                                               OgaTurnOptions** out);
-OGA_EXPORT void OGA_API_CALL OgaDestroyTurnOptions(OgaTurnOptions* options);
-OGA_EXPORT OgaResult* OGA_API_CALL OgaTurnOptionsSetMaxGeneratedTokens(OgaTurnOptions* options,
-                                                                       uint64_t count);
-OGA_EXPORT OgaResult* OGA_API_CALL OgaTurnOptionsSetMinGeneratedTokens(OgaTurnOptions* options,
-                                                                       uint64_t count);
-OGA_EXPORT OgaResult* OGA_API_CALL OgaTurnOptionsSetDoSample(OgaTurnOptions* options, bool value);
-OGA_EXPORT OgaResult* OGA_API_CALL OgaTurnOptionsSetTemperature(OgaTurnOptions* options,
-                                                                float value);
-OGA_EXPORT OgaResult* OGA_API_CALL OgaTurnOptionsSetTopK(OgaTurnOptions* options, int32_t value);
-OGA_EXPORT OgaResult* OGA_API_CALL OgaTurnOptionsSetTopP(OgaTurnOptions* options, float value);
-OGA_EXPORT OgaResult* OGA_API_CALL OgaTurnOptionsSetRepetitionPenalty(OgaTurnOptions* options,
-                                                                      float value);
-OGA_EXPORT OgaResult* OGA_API_CALL OgaTurnOptionsSetNoRepeatNgramSize(OgaTurnOptions* options,
-                                                                      int32_t value);
-OGA_EXPORT OgaResult* OGA_API_CALL OgaTurnOptionsSetSeed(OgaTurnOptions* options, uint64_t seed);
-OGA_EXPORT OgaResult* OGA_API_CALL OgaTurnOptionsClearSeed(OgaTurnOptions* options);
-OGA_EXPORT OgaResult* OGA_API_CALL OgaTurnOptionsSetStopStrings(OgaTurnOptions* options,
-                                                                const OgaStringArray* strings);
-OGA_EXPORT OgaResult* OGA_API_CALL OgaTurnOptionsSetGuidance(OgaTurnOptions* options,
-                                                             const char* type, const char* data);
-OGA_EXPORT OgaResult* OGA_API_CALL OgaTurnOptionsSetDelimitedGuidance(OgaTurnOptions* options,
-                                                                      int32_t opening_token,
-                                                                      int32_t closing_token,
-                                                                      const char* grammar);
-OGA_EXPORT OgaResult* OGA_API_CALL OgaTurnOptionsClearGuidance(OgaTurnOptions* options);
-OGA_EXPORT OgaResult* OGA_API_CALL OgaTurnOptionsReset(OgaTurnOptions* options);
 
 #ifdef __cplusplus
 }

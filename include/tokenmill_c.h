@@ -175,8 +175,8 @@ OGA_EXPORT const char* OGA_API_CALL TokenmillPieceGetText(const TokenmillPiece* 
 // Both are empty unless the piece is a tool call.
 OGA_EXPORT const char* OGA_API_CALL TokenmillPieceGetToolName(const TokenmillPiece* piece);
 OGA_EXPORT const char* OGA_API_CALL TokenmillPieceGetToolCallId(const TokenmillPiece* piece);
-// Empty without the option "logprobs". With it, a JSON array of the tokens whose text begins in
-// this piece, which may be none. The figures are the model's own, which no option changes.
+// Empty without the option "logprobs". With it, a JSON array of the tokens since the piece before,
+// which may be none. The figures are the model's own, which no option changes.
 //
 //   {"id": 19556, "token": "Hello", "bytes": [72, 101, 108, 108, 111], "logprob": -0.25,
 //    "top_logprobs": [{"id": ..., "token": ..., "bytes": ..., "logprob": ...}]}

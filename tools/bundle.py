@@ -22,15 +22,27 @@ LICENCES = Path("share/licenses/tokenmill")
 
 # What is in our own files, through headers and static libraries.
 COMPILED_IN = {
-    "library": ["flatbuffers", "libstdcxx", "nlohmann_json", "pcre2", "simdjson", "xxhash"],
-    "command": ["cli11", "libstdcxx", "nlohmann_json"],
+    "library": [
+        "flatbuffers",
+        "libstdcxx",
+        "nlohmann_json",
+        "pcre2",
+        "simdjson",
+        "xgrammar",
+        "xxhash",
+    ],
+    "command": ["cli11", "cpp-httplib", "libstdcxx", "nlohmann_json"],
     "python": ["libstdcxx", "nanobind"],
 }
 # Packages whose records in conda's cache lack the text.
 INSTALLED_LICENCES = {
-    "libgomp": "share/licenses/gcc-libs/RUNTIME.LIBRARY.EXCEPTION.gomp_copy",
-    "libstdcxx": "share/licenses/libstdc++/RUNTIME.LIBRARY.EXCEPTION",
-    "pcre2": "share/doc/pcre2/LICENCE.md",
+    "libgomp": ["share/licenses/gcc-libs/RUNTIME.LIBRARY.EXCEPTION.gomp_copy"],
+    "libstdcxx": ["share/licenses/libstdc++/RUNTIME.LIBRARY.EXCEPTION"],
+    "pcre2": ["share/doc/pcre2/LICENCE.md"],
+    # picojson, which it compiles in, has its licence only at the top of its source.
+    "xgrammar": [
+        f"src/xgrammar/{name}" for name in ("LICENSE", "NOTICE", "3rdparty/picojson/picojson.h")
+    ],
 }
 # soxr needs OpenMP for its locks. PyTorch turns this name into a link to LLVM's runtime, which
 # aborts the process if it finds another copy of itself there.
@@ -76,7 +88,8 @@ def copy_licences(packages: Iterable[str], prefix: Path) -> None:
         folder = prefix / LICENCES / package
         if package in INSTALLED_LICENCES:
             folder.mkdir(parents=True, exist_ok=True)
-            shutil.copy(ENVIRONMENT / INSTALLED_LICENCES[package], folder)
+            for file in INSTALLED_LICENCES[package]:
+                shutil.copy(ENVIRONMENT / file, folder)
         else:
             shutil.copytree(licence_folder(package), folder, dirs_exist_ok=True)
 

@@ -10,6 +10,7 @@
 #include "cli/console.h"
 #include "cli/input.h"
 #include "cli/responder.h"
+#include "common/trimmed.h"
 
 namespace tokenmill::cli {
 namespace {

@@ -34,11 +34,4 @@ std::string readable_size(uint64_t bytes) {
   return formatted("{:.1f} {}", value, kUnits[unit]);
 }
 
-std::string_view trimmed(std::string_view text) {
-  constexpr std::string_view kSpace = " \t\r\n";
-  const size_t first = text.find_first_not_of(kSpace);
-  if (first == std::string_view::npos) return {};
-  return text.substr(first, text.find_last_not_of(kSpace) + 1 - first);
-}
-
 }  // namespace tokenmill::cli

@@ -21,6 +21,4 @@ void erase_bar();
 // Such as "861 B" or "269.1 MB".
 std::string readable_size(uint64_t bytes);
 
-std::string_view trimmed(std::string_view text);
-
 }  // namespace tokenmill::cli

@@ -21,6 +21,7 @@ struct Arguments {
   std::vector<std::string> words;
   std::vector<std::string> image_files;
   TranscribeOptions transcribe;
+  ServeOptions serve;
   BenchOptions bench;
   std::vector<std::string> files;
   Format format = Format::kReadable;
@@ -61,6 +62,11 @@ void add_reply_options(CLI::App& command, ReplyOptions& reply) {
   command.add_option("--temperature", reply.temperature, "Above 0 samples; 0 is greedy");
   command.add_option("--seed", reply.seed, "Sample, the same way each time")->check(at_least(0));
   command.add_option("--system", reply.system, "The system message");
+  CLI::Option* schema =
+      command.add_option("--json-schema", reply.json_schema, "A schema for replies, or @FILE");
+  CLI::Option* regex = command.add_option("--regex", reply.regex, "A pattern for replies");
+  command.add_option("--grammar", reply.grammar, "A Lark grammar for replies, or @FILE")
+      ->excludes(schema->excludes(regex), regex);
 }
 
 void add_format_option(CLI::App& command, Format& format) {
@@ -114,6 +120,31 @@ void add_transcribe(CLI::App& app, Arguments& given) {
   command.callback([&given] { transcribe(given.speech_model, given.transcribe); });
 }
 
+void add_serve(CLI::App& app, Arguments& given) {
+  ServeOptions& options = given.serve;
+  CLI::App& command = *app.add_subcommand("serve", "Serve OpenAI's API, and a chat page");
+  const auto add_number = [&](const char* name, int32_t& number, const char* help, int32_t least,
+                              int32_t most) {
+    command.add_option(name, number, help)->check(CLI::Range(least, most))->capture_default_str();
+  };
+  add_model_options(command, "-m,--model,model", given.model);
+  command.add_option("--host", options.host, "The address to listen on")->capture_default_str();
+  add_number("--port", options.port, "0 takes any that is free", 0, 65535);
+  command.add_option("--name", options.name, "What clients call the model; by default, as given");
+  command
+      .add_option("--adapter", options.adapters, "NAME=PATH of a LoRA to serve as the model NAME")
+      ->allow_extra_args(false);
+  command.add_option("--speech-model", options.speech_model, "A Whisper model to serve as well");
+  command.add_option("--api-key", options.api_key, "Required of clients; or set TOKENMILL_API_KEY");
+  command
+      .add_option("--allow-origin", options.origins, "A site whose pages may use the server, or *")
+      ->allow_extra_args(false);
+  add_number("--max-running", options.max_running, "Replies that are written at once", 1, 1024);
+  add_number("--max-waiting", options.max_waiting, "Requests that may wait; more get 429", 0, 8192);
+  add_number("--max-body-mib", options.max_body_mib, "A larger request gets 413", 1, 1024);
+  command.callback([&given] { serve(given.model, given.serve); });
+}
+
 void add_pull(CLI::App& app, Arguments& given) {
   CLI::App& command = *app.add_subcommand("pull", "Download a model into the Hugging Face cache");
   command.add_option("name", given.model.name, "org/model or org/model/sub/folder")->required();
@@ -147,7 +178,8 @@ int run_command_line(int argc, char** argv) {
   app.set_version_flag("--version", std::string("tokenmill ") + TokenmillVersion());
   app.require_subcommand(0, 1);
   Arguments given;
-  for (const auto add : {add_run, add_chat, add_transcribe, add_pull, add_inspect, add_bench})
+  for (const auto add :
+       {add_run, add_chat, add_transcribe, add_serve, add_pull, add_inspect, add_bench})
     add(app, given);
   try {
     app.parse(argc, argv);

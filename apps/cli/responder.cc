@@ -4,6 +4,7 @@
 #include <limits>
 
 #include "base/error.h"
+#include "base/files.h"
 #include "base/json.h"
 #include "cli/console.h"
 #include "cli/input.h"
@@ -13,6 +14,13 @@ namespace tokenmill::cli {
 namespace {
 
 using Tokenmill::StopReason;
+
+std::string text_or_file(const std::string& given, const char* flag) {
+  constexpr size_t kMostBytes = size_t{1} << 20;
+  std::string text = given.starts_with('@') ? read_text_file(given.substr(1), kMostBytes) : given;
+  check_text(text, flag);
+  return text;
+}
 
 // Checked here as well, so that an error names the flag and comes before the model loads.
 std::string chat_options(const ReplyOptions& options) {
@@ -29,6 +37,13 @@ std::string chat_options(const ReplyOptions& options) {
   if (options.temperature) json["temperature"] = *options.temperature;
   if (options.seed) json["seed"] = *options.seed;
   if (options.system) json["system"] = *options.system;
+  if (options.json_schema)
+    json["json_schema"] = text_or_file(*options.json_schema, "--json-schema");
+  if (options.grammar) json["lark_grammar"] = text_or_file(*options.grammar, "--grammar");
+  if (options.regex) {
+    check_text(*options.regex, "--regex");
+    json["regex"] = *options.regex;
+  }
   return json.dump();
 }
 

@@ -13,7 +13,7 @@
 #include "cli/console.h"
 #include "cli/input.h"
 #include "cli/model_options.h"
-#include "cli/transcript.h"
+#include "common/transcript.h"
 
 namespace tokenmill::cli {
 namespace {

@@ -20,8 +20,8 @@ set_directory_properties(PROPERTIES COMPILE_OPTIONS "")
 
 set(package ${PROJECT_BINARY_DIR}/python/tokenmill)
 nanobind_add_module(tokenmill_python STABLE_ABI NB_DOMAIN tokenmill NB_SUPPRESS_WARNINGS
-                    PROTECT_STACK native/core.cc native/generation.cc native/media.cc
-                    native/transcriber.cc)
+                    PROTECT_STACK native/core.cc native/engine.cc native/generation.cc
+                    native/media.cc native/transcriber.cc)
 set_target_properties(tokenmill_python PROPERTIES OUTPUT_NAME _core
                                                   LIBRARY_OUTPUT_DIRECTORY ${package})
 target_compile_options(tokenmill_python PRIVATE ${our_options})

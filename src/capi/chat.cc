@@ -11,7 +11,6 @@ using namespace tokenmill::capi;
 
 struct TokenmillPiece {
   ReplyPiece piece;
-  std::string logprobs = {};
 };
 
 struct TokenmillChat {
@@ -19,7 +18,7 @@ struct TokenmillChat {
   TokenmillPiece lent = {};
 };
 
-static_assert(static_cast<int>(StopReason::kCancelled) == TokenmillStopReason_cancelled);
+static_assert(static_cast<int>(StopReason::kStopString) == TokenmillStopReason_stop_string);
 static_assert(static_cast<int>(ReplyPiece::kToolCall) == TokenmillPieceKind_tool_call);
 
 namespace {
@@ -118,5 +117,5 @@ const char* TokenmillPieceGetToolCallId(const TokenmillPiece* piece) {
 }
 
 const char* TokenmillPieceGetLogprobs(const TokenmillPiece* piece) {
-  return piece == nullptr ? nullptr : piece->logprobs.c_str();
+  return piece == nullptr ? nullptr : piece->piece.logprobs.c_str();
 }

@@ -45,6 +45,15 @@ OgaResult* OgaGeneratorParamsGetSearchBool(const OgaGeneratorParams* params, con
                  [&] { *out = params->params->search.get_bool(name); });
 }
 
+OgaResult* OgaGeneratorParamsSetGuidance(OgaGeneratorParams* params, const char* type,
+                                         const char* data, bool fast_forward) {
+  return guarded({REQUIRED(params), REQUIRED(type), REQUIRED(data)}, [&] {
+    const bool is_off = *type == '\0' && *data == '\0';
+    params->params->guidance = is_off ? std::nullopt : std::optional(Guidance{type, data});
+    params->params->fast_forward = fast_forward;
+  });
+}
+
 OgaResult* OgaGeneratorParamsSetInputIDs(OgaGeneratorParams* params, const int32_t* tokens,
                                          size_t count, size_t length, size_t batch_size) {
   return guarded({REQUIRED(params), REQUIRED_ARRAY(tokens, count)},

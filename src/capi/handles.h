@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "base/tensor.h"
+#include "engine/engine.h"
 #include "engine/generator.h"
 #include "engine/model.h"
 #include "engine/model_tokenizer.h"
@@ -33,6 +34,18 @@ struct OgaGeneratorParams {
 
 struct OgaGenerator {
   tokenmill::Generator generator;
+};
+
+struct OgaEngine {
+  tokenmill::Engine engine;
+};
+
+struct OgaRequest {
+  std::shared_ptr<tokenmill::Request> request;
+};
+
+struct OgaRequestOptions {
+  uint64_t max_session_tokens = 0;
 };
 
 struct OgaSpeculativeStats {

@@ -1,2 +1,3 @@
-tokenmill_module(decode tokenmill_model)
+tokenmill_module(decode tokenmill_model tokenmill_text)
 target_compile_options(tokenmill_decode PRIVATE ${TOKENMILL_VECTORISE})
+target_link_libraries(tokenmill_decode PRIVATE xgrammar xgrammar_reading xgrammar_matching)

@@ -34,6 +34,11 @@ Sampler::Sampler(const SearchOptions& options, size_t vocab_size)
   }
 }
 
+void Sampler::seed(uint64_t seed) {
+  std::seed_seq halves{seed & UINT32_MAX, seed >> 32};
+  seed <= UINT32_MAX ? random_.seed(seed) : random_.seed(halves);
+}
+
 size_t Sampler::reach(const SearchOptions& options) const {
   return greedy_ || options.temperature == 0 ? 1 : std::max(options.top_k, 0);
 }

@@ -18,6 +18,11 @@ class Sampler {
   // Whether it is greedy is settled here. Fails on options that are out of range.
   Sampler(const SearchOptions& options, size_t vocab_size);
 
+  // One below 2^31 gives the same picks as that random_seed.
+  void seed(uint64_t seed);
+  // Goes on with another's random numbers.
+  void follow(const Sampler& earlier) { random_ = earlier.random_; }
+
   // How many of the best tokens a pick is among; 0 if it may be any.
   size_t reach(const SearchOptions& options) const;
 

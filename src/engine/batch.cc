@@ -151,6 +151,10 @@ void Batch::run(size_t first, size_t chunk_size, size_t best_count) {
     if (speculator_) speculator_->interrupt();
     model_->scheduler().run(requests(best_count), terminated, chunk_size);
   }
+  note_run(first, chunk_size, best_count);
+}
+
+void Batch::note_run(size_t first, size_t chunk_size, size_t best_count) {
   best_count_ = best_count;
   // GenAI runs a lone prompt's chunks one by one, so its latest run is the last of them.
   run_first_ = first == 0 && prompts() == 1 ? (length() - 1) / chunk_size * chunk_size : first;

@@ -69,6 +69,9 @@ class Batch {
   // Scores the rows that need it: with their `best_count` best tokens, or for 0 with all logits.
   // `first` is the first column that is new to the caller.
   void run(size_t first, size_t chunk_size, size_t best_count);
+  // The two halves of that, without speculation, for a caller that drives the scheduler itself.
+  std::vector<Scheduler::Request> requests(size_t best_count);
+  void note_run(size_t first, size_t chunk_size, size_t best_count);
   size_t max_best_count() const { return max_best_count_; }
   // Makes that 0, for a caller who has needed logits once and so is likely to again.
   void prefer_logits() { max_best_count_ = 0; }
@@ -92,7 +95,6 @@ class Batch {
   std::optional<size_t> max_graph_batch;  // see SequenceStep
 
  private:
-  std::vector<Scheduler::Request> requests(size_t best_count);
   void keep_latest_run(std::vector<Row> rows);
 
   std::shared_ptr<const Model> model_;

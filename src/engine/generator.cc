@@ -72,9 +72,12 @@ Generator::Generator(const std::shared_ptr<const Model>& model,
       next_tokens_(batch_.rows().size()) {
   const SearchOptions& options = params_->search;
   const bool has_prompt = !params_->prompt.empty();
+  if (params_->guidance && options.num_beams > 1) {
+    fail("num_beams is {}, and beam search cannot take guidance", options.num_beams);
+  }
   picker_ = options.num_beams > 1
                 ? make_beam_picker(batch_, options, capacity_)
-                : make_row_picker(batch_, options, has_prompt || model->settings().keep_eos);
+                : make_row_picker(batch_, *params_, has_prompt || model->settings().keep_eos);
   batch_.max_graph_batch = params_->max_graph_batch;
   batch_.speculate(params_->speculative, capacity_);
   for (const auto& [name, tensor] : params_->model_inputs) set_model_input(name, tensor);
@@ -256,9 +259,11 @@ void Generator::generate_next_token() {
     std::ranges::fill(next_tokens_, model().config().pad_token_id);
     return;
   }
-  make_logits_pending();
-  if (is_done()) return;  // the token that a rewind removed was the last to fit
-  picker_->pick(params_->search, next_tokens_);
+  if (!picker_->skip_ahead(next_tokens_)) {
+    make_logits_pending();
+    if (is_done()) return;  // the token that a rewind removed was the last to fit
+    picker_->pick(params_->search, next_tokens_);
+  }
   logits_pending_ = false;
   log_pick();
 }
@@ -283,6 +288,7 @@ void Generator::rewind_to(size_t count) {
   removed_ = count == 0 ? std::nullopt : std::optional(context.slice(position, position + 1));
   batch_.rewind(count);
   std::ranges::fill(next_tokens_, removed_ ? removed_->tokens[0] : 0);
+  picker_->rewound();
   picker_->restart();
   logits_pending_ = false;
 }

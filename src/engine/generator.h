@@ -17,6 +17,7 @@
 #include "engine/graph_tensors.h"
 #include "engine/model.h"
 #include "engine/picker.h"
+#include "engine/row_sampler.h"
 #include "engine/speculation_stats.h"
 #include "model/media_encoder.h"
 
@@ -67,6 +68,8 @@ class Generator {
   void set_model_input(const std::string& name, std::shared_ptr<const Tensor> tensor);
   // Applies to the tokens that have not run yet, over the adapters that are active already.
   void set_active_adapter(const std::shared_ptr<const Adapters>& adapters, const std::string& name);
+
+  void set_cache_salt(const std::string& salt) { batch_.set_cache_salt(salt); }
 
   // Setting terminate_session to "0" or "1" is safe from any thread, and from a signal handler.
   void set_runtime_option(std::string_view key, std::string_view value);

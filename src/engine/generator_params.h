@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "base/tensor.h"
+#include "decode/guidance.h"
 #include "model/search_options.h"
 #include "model/speculative_options.h"
 
@@ -27,6 +28,8 @@ struct GeneratorParams {
   std::vector<std::vector<int32_t>> prompt;
   NamedTensors model_inputs;
   std::optional<size_t> max_graph_batch;  // see SequenceStep
+  std::optional<Guidance> guidance;
+  bool fast_forward = false;  // over the tokens that the guidance forces
 
   // These set the batch size too.
   void set_prompt(TokenRows rows);

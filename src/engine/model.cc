@@ -19,6 +19,7 @@
 #include "base/json.h"
 #include "base/log.h"
 #include "base/os/quota.h"
+#include "decode/grammar.h"
 #include "engine/adapters.h"
 #include "engine/plan.h"
 #include "engine/scheduler.h"
@@ -176,6 +177,19 @@ size_t room_for_tokens(const CudaPlan& plan) {
   return cuda::find_card(plan.options.device).free_bytes / token_bytes;
 }
 
+// Of a graph, whose cache is taken to be fp32.
+size_t room_for_tokens(const DecoderConfig& decoder) {
+  const size_t token_bytes = 2 * sizeof(float) * decoder.num_hidden_layers *
+                             decoder.num_key_value_heads * decoder.head_size;
+  return available_memory() / std::max<size_t>(token_bytes, 1);
+}
+
+size_t kv_budget(const EngineConfig& engine, const Settings& settings, size_t room) {
+  if (settings.kv_budget_tokens) return *settings.kv_budget_tokens;
+  if (engine.num_blocks > 0) return size_t{1} * engine.num_blocks * engine.block_size;
+  return static_cast<size_t>(engine.memory_share * static_cast<double>(room));
+}
+
 // As in GenAI, a draft model with no session options of its own takes the decoder's.
 Config draft_config(Config config) {
   if (config.format == ModelFormat::kCheckpoint) {
@@ -224,12 +238,13 @@ Model::Model(Config config, ProgressCallback on_progress)
       settings_(read_settings(config_.decoder.session_options.entries)) {
   const LoadProgress progress(std::move(on_progress));
   Plan plan = make_plan(config_, settings_);
-  const auto start = [&](std::unique_ptr<Runner> runner, size_t idle_tokens) {
+  const auto start = [&](std::unique_ptr<Runner> runner, size_t idle_tokens, size_t room) {
     if (config_.embedding) {
       embedding_ = std::make_shared<ort::EmbeddingGraph>(config_, runner->limits().embedding_size);
       runner = ort::taking_ids(std::move(runner), embedding_);
     }
-    scheduler_ = std::make_unique<Scheduler>(std::move(runner), idle_tokens);
+    scheduler_ = std::make_unique<Scheduler>(std::move(runner), idle_tokens,
+                                             kv_budget(config_.engine, settings_, room));
   };
   const auto load_own = [&](auto& own) {
     constexpr size_t kLongSystemPrompt = 4096;
@@ -239,10 +254,10 @@ Model::Model(Config config, ProgressCallback on_progress)
       media_encoder_ = cpu::make_image_encoder(own.images->encoder, own.images->options);
     }
     std::unique_ptr<Runner> runner = make_runner(own);
-    const size_t idle_tokens = settings_.prefix_cache_tokens
-                                   ? *settings_.prefix_cache_tokens
-                                   : std::min(kLongSystemPrompt, room_for_tokens(own) / 10);
-    start(std::move(runner), idle_tokens);
+    const size_t room = room_for_tokens(own);
+    const size_t idle_tokens =
+        config_.engine.prefix_caching ? std::min(kLongSystemPrompt, room / 10) : 0;
+    start(std::move(runner), settings_.prefix_cache_tokens.value_or(idle_tokens), room);
     signature_ = read_signature(config_);
   };
   if (auto* on_cpu = std::get_if<CpuPlan>(&plan)) {
@@ -257,7 +272,7 @@ Model::Model(Config config, ProgressCallback on_progress)
     device_type_ = "CUDA";
   } else {
     ort::LoadedGraph graph = load(config_, settings_, std::get<OrtPlan>(plan));
-    start(std::move(graph.runner), 0);
+    start(std::move(graph.runner), 0, room_for_tokens(config_.decoder));
     signature_ = std::move(graph.signature);
     if (config_.type == "whisper") media_encoder_ = ort::load_speech_encoder(config_, signature_);
     device_type_ = ort::device_type(config_.decoder.session_options);
@@ -278,6 +293,15 @@ Model::Model(Config config, std::unique_ptr<Runner> runner, std::unique_ptr<cons
       draft_(std::move(draft)) {}
 
 Model::~Model() = default;
+
+const GrammarCompiler& Model::grammars() const {
+  const std::scoped_lock lock(grammars_mutex_);
+  if (!grammars_) {
+    grammars_ = std::make_unique<GrammarCompiler>(tokenizer_.get(), config_.vocab_size,
+                                                  config_.eos_token_ids);
+  }
+  return *grammars_;
+}
 
 std::string inspect(const Config& config) {
   nlohmann::ordered_json report = {

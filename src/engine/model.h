@@ -1,6 +1,7 @@
 #pragma once
 
 #include <memory>
+#include <mutex>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -20,6 +21,7 @@ namespace ort {
 class EmbeddingGraph;
 }
 
+class GrammarCompiler;
 class MediaEncoder;
 class Runner;
 class Scheduler;
@@ -54,6 +56,8 @@ class Model {
   const ort::EmbeddingGraph* embedding_graph() const { return embedding_.get(); }
   Scheduler& scheduler() const { return *scheduler_; }
   const SharedTokenizer& tokenizer() const { return tokenizer_; }
+  // Made on first use.
+  const GrammarCompiler& grammars() const;
 
  private:
   Config config_;
@@ -65,6 +69,8 @@ class Model {
   std::unique_ptr<Scheduler> scheduler_;
   std::unique_ptr<const MediaEncoder> media_encoder_;  // may use the scheduler's runner
   SharedTokenizer tokenizer_{config_};
+  mutable std::mutex grammars_mutex_;
+  mutable std::unique_ptr<const GrammarCompiler> grammars_;
   std::unique_ptr<const Model> draft_;
 };
 

@@ -43,8 +43,13 @@ PageId PageTable::take() {
   return lowest_free_;
 }
 
+void PageTable::fill(PageId page, size_t positions) noexcept {
+  positions_ += positions - std::exchange(pages_[page].positions, positions);
+}
+
 void PageTable::release(PageId page) noexcept {
   if (--pages_[page].holders > 0) return;
+  fill(page, 0);
   lowest_free_ = std::min(lowest_free_, page);
   has_garbage_ = true;
 }

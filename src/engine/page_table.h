@@ -32,6 +32,11 @@ class PageTable {
   void release(PageId page) noexcept;
   bool is_shared(PageId page) const { return pages_[page].holders > 1; }
 
+  // The page now has that many positions.
+  void fill(PageId page, size_t positions) noexcept;
+  // Of all the pages that are held, each counted once.
+  size_t positions() const { return positions_; }
+
   // Has the pool drop the pages that lost their last holder.
   void collect() noexcept;
 
@@ -39,12 +44,14 @@ class PageTable {
   struct Page {
     uint32_t holders = 0;
     bool has_bytes = false;
+    size_t positions = 0;
   };
 
   PageId take();
 
   PagePool& pool_;
   std::vector<Page> pages_;
+  size_t positions_ = 0;
   PageId lowest_free_ = 0;  // or lower
   bool has_garbage_ = false;
 };

@@ -6,24 +6,42 @@
 #include "base/error.h"
 #include "decode/beam_search.h"
 #include "decode/penalties.h"
+#include "engine/row_sampler.h"
 
 namespace tokenmill {
 namespace {
 
-std::span<const float> scores_of(Batch& batch, size_t row, const SearchOptions& options,
-                                 std::vector<float>& buffer) {
-  return penalise(batch.logits(row), batch.rows()[row].shown, batch.model().config().eos_token_ids,
-                  options, buffer);
-}
-
 class RowPicker final : public Picker {
  public:
-  RowPicker(Batch& batch, const SearchOptions& options, bool keep_eos)
-      : batch_(batch), sampler_(options, batch.model().config().vocab_size), keep_eos_(keep_eos) {}
+  RowPicker(Batch& batch, const GeneratorParams& params, bool keep_eos)
+      : batch_(batch),
+        sampler_(params.search, batch.model().config().vocab_size),
+        keep_eos_(keep_eos),
+        skips_ahead_(params.guidance && params.fast_forward && batch.rows().size() == 1) {
+    for (size_t row = 0; params.guidance && row < batch.rows().size(); ++row) {
+      sampler_.guides.push_back(batch.model().grammars().make_guide(*params.guidance));
+    }
+  }
 
   void restart() override {
+    if (ended_) rewound();
     for (Row& row : batch_.rows()) row.needs_logits = true;
     ended_ = false;
+  }
+
+  void rewound() override {
+    for (Guide& guide : sampler_.guides) guide.restart();
+    forced_.clear();
+  }
+
+  // The model runs them all in one step, when the next choice comes.
+  bool skip_ahead(std::span<int32_t> next) override {
+    if (forced_.empty()) return false;
+    next[0] = forced_.front();
+    sampler_.guides[0].accept(next[0]);
+    batch_.push(next);
+    forced_.erase(forced_.begin());
+    return true;
   }
 
   size_t best_count(const SearchOptions& options) const override {
@@ -48,6 +66,7 @@ class RowPicker final : public Picker {
     // The last rows to end can still be asked for their logits.
     for (Row* row : ending) row->needs_logits = ended_;
     if (!ended_ || keep_eos_) batch_.push(next);
+    if (!ended_ && skips_ahead_) forced_ = sampler_.guides[0].forced_tokens();
   }
 
   bool ended() const override { return ended_; }
@@ -58,6 +77,8 @@ class RowPicker final : public Picker {
   Batch& batch_;
   RowSampler sampler_;
   bool keep_eos_;
+  bool skips_ahead_;
+  std::vector<int32_t> forced_;
   bool ended_ = false;
 };
 
@@ -93,7 +114,9 @@ class BeamPicker final : public Picker {
       const size_t first = prompt * width_;
       for (size_t beam = 0; beam < width_; ++beam) {
         if (!search.is_open(beam)) continue;
-        search.propose(beam, scores_of(batch_, first + beam, options, buffer_));
+        const size_t row = first + beam;
+        search.propose(beam, penalise(batch_.logits(row), batch_.rows()[row].shown,
+                                      batch_.model().config().eos_token_ids, options, buffer_));
       }
       for (const BeamSearch::Extension& extension : search.advance(beams_of(prompt))) {
         next[parents.size()] = extension.token;
@@ -146,37 +169,9 @@ class BeamPicker final : public Picker {
 
 }  // namespace
 
-size_t RowSampler::best_count(const Batch& batch, const SearchOptions& options) const {
-  return best_count_for(sampler_.reach(options), batch.max_best_count(),
-                        batch.model().config().eos_token_ids.size(), options);
-}
-
-bool RowSampler::settle_best(const Batch& batch, const SearchOptions& options) {
-  const Config& config = batch.model().config();
-  best_.resize(batch.rows().size());
-  for (size_t row = 0; row < best_.size(); ++row) {
-    if (!batch.rows()[row].needs_logits) continue;
-    best_[row].assign(batch.best(row).begin(), batch.best(row).end());
-    if (!penalise_best(best_[row], sampler_.reach(options), config.vocab_size,
-                       batch.rows()[row].shown, config.eos_token_ids, options, buffer_)) {
-      return false;
-    }
-  }
-  return true;
-}
-
-void RowSampler::sample(Batch& batch, const SearchOptions& options, std::span<int32_t> tokens) {
-  // For all rows before any draw, since running the model for logits may fail.
-  const bool settled = settle_best(batch, options);
-  for (size_t row = 0; row < tokens.size(); ++row) {
-    if (!batch.rows()[row].needs_logits) continue;
-    tokens[row] = settled ? sampler_.pick(best_[row], options)
-                          : sampler_.pick(scores_of(batch, row, options, buffer_), options);
-  }
-}
-
-std::unique_ptr<Picker> make_row_picker(Batch& batch, const SearchOptions& options, bool keep_eos) {
-  return std::make_unique<RowPicker>(batch, options, keep_eos);
+std::unique_ptr<Picker> make_row_picker(Batch& batch, const GeneratorParams& params,
+                                        bool keep_eos) {
+  return std::make_unique<RowPicker>(batch, params, keep_eos);
 }
 
 std::unique_ptr<Picker> make_beam_picker(Batch& batch, const SearchOptions& options,

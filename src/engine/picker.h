@@ -6,30 +6,11 @@
 #include <span>
 #include <vector>
 
-#include "decode/sampler.h"
 #include "engine/batch.h"
+#include "engine/generator_params.h"
 #include "model/search_options.h"
 
 namespace tokenmill {
-
-// Penalises and samples each row of a batch by itself. The tokens are the same from a row's best
-// scores as from all its logits, which it asks for whenever the best do not settle a pick.
-class RowSampler {
- public:
-  RowSampler(const SearchOptions& options, size_t vocab_size) : sampler_(options, vocab_size) {}
-
-  // What to run the batch with.
-  size_t best_count(const Batch& batch, const SearchOptions& options) const;
-  // Sets the token of each row that needs logits.
-  void sample(Batch& batch, const SearchOptions& options, std::span<int32_t> tokens);
-
- private:
-  bool settle_best(const Batch& batch, const SearchOptions& options);
-
-  Sampler sampler_;
-  std::vector<std::vector<Candidate>> best_;  // of each row, penalised
-  std::vector<float> buffer_;
-};
 
 // Turns a batch's scores into its next tokens: each row by itself, or by beam search.
 class Picker {
@@ -38,6 +19,10 @@ class Picker {
 
   // Tokens were appended or removed, so the texts go on.
   virtual void restart() = 0;
+  // Comes before `restart` if tokens were removed.
+  virtual void rewound() {}
+  // Adds a token that needs no scores, if guidance leaves no choice, and gives it in `next`.
+  virtual bool skip_ahead(std::span<int32_t> /*next*/) { return false; }
   // What to run the batch with.
   virtual size_t best_count(const SearchOptions&) const { return 0; }
   // The model has scored the rows that need it.
@@ -53,7 +38,7 @@ class Picker {
 };
 
 // Without `keep_eos`, the pick that ends the last text adds nothing to any row.
-std::unique_ptr<Picker> make_row_picker(Batch& batch, const SearchOptions& options, bool keep_eos);
+std::unique_ptr<Picker> make_row_picker(Batch& batch, const GeneratorParams& params, bool keep_eos);
 std::unique_ptr<Picker> make_beam_picker(Batch& batch, const SearchOptions& options,
                                          size_t capacity);
 

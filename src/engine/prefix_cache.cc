@@ -80,14 +80,23 @@ void PrefixCache::store(const Prefix& prefix, const HeldKv& held) {
   touch(path);
 }
 
-void PrefixCache::trim() noexcept {
+bool PrefixCache::is_idle(const Node& node) const {
+  return !tables_.whole.is_shared(node.whole) ||
+         (tables_.windowed && !tables_.windowed->is_shared(node.windowed));
+}
+
+void PrefixCache::shed(size_t pages) noexcept {
+  const size_t idle =
+      std::ranges::count_if(nodes_, [&](const Node& node) { return is_idle(node); });
+  if (idle > 0) keep_idle(idle - std::min(idle, pages));
+}
+
+void PrefixCache::keep_idle(size_t pages) noexcept {
   size_t idle = 0;
   for (Node& node : nodes_) {
-    const bool is_idle = !tables_.whole.is_shared(node.whole) ||
-                         (tables_.windowed && !tables_.windowed->is_shared(node.windowed));
     const bool is_lost =
         (node.parent && node.parent->evicted) || (node.rows && node.rows->expired());
-    node.evicted = is_lost || (is_idle && ++idle > idle_pages_);
+    node.evicted = is_lost || (is_idle(node) && ++idle > pages);
     if (!node.evicted) continue;
     index_.erase(node.entry);
     tables_.whole.release(node.whole);

@@ -33,7 +33,9 @@ class PrefixCache {
   size_t restore(const Prefix& prefix, HeldKv& held, size_t positions);
   // Remembers the full pages of the prefix.
   void store(const Prefix& prefix, const HeldKv& held);
-  void trim() noexcept;
+  void trim() noexcept { keep_idle(idle_pages_); }
+  // Lets go of that many of the pages that nobody else holds.
+  void shed(size_t pages) noexcept;
 
  private:
   // The parent's number, the page's tokens, for a first page the conditions, and the page's spans.
@@ -60,6 +62,8 @@ class PrefixCache {
   Key next_key(const Prefix& prefix, const Path& path) const;
   Path find(const Prefix& prefix) const;
   void touch(const Path& path) noexcept;
+  bool is_idle(const Node& node) const;
+  void keep_idle(size_t pages) noexcept;
 
   KvTables& tables_;
   size_t page_size_;

@@ -1,6 +1,8 @@
 #pragma once
 
+#include <algorithm>
 #include <atomic>
+#include <chrono>
 #include <condition_variable>
 #include <cstddef>
 #include <cstdint>
@@ -33,14 +35,23 @@ class Scheduler {
   };
 
   // It keeps the KV of up to `idle_tokens` that no sequence holds, for those that start the same.
-  explicit Scheduler(std::unique_ptr<Runner> runner, size_t idle_tokens = 0);
+  // Past `budget_tokens` in all, younger sequences wait, or lose their KV and run again later.
+  explicit Scheduler(std::unique_ptr<Runner> runner, size_t idle_tokens = 0,
+                     size_t budget_tokens = SIZE_MAX);
 
   const RunnerLimits& limits() const { return limits_; }
+  // How many sequences the latest step had.
+  size_t company() const { return company_; }
 
   // Runs the tokens that lack KV or whose logits are wanted, at most `chunk_size` of a sequence in
   // a step. It fails between steps once `cancelled` is set. What has run stays valid either way.
   void run(std::span<const Request> requests, const std::atomic<bool>& cancelled,
            size_t chunk_size = SIZE_MAX);
+  // One step of that, of at most `max_tokens`, in which each request fails by itself. Gives their
+  // failures. The KV of the `resting` sequences is the first to go if the budget is short.
+  std::vector<std::exception_ptr> step(std::span<const Request> requests,
+                                       std::span<Sequence* const> resting, size_t chunk_size,
+                                       size_t max_tokens);
 
   // The keys or values of a sequence that has run.
   Tensor read_cache(const Sequence& sequence, size_t layer, CachePart part);
@@ -50,14 +61,33 @@ class Scheduler {
  private:
   friend class Sequence;
 
-  // One call of run.
+  using Clock = std::chrono::steady_clock;
+  struct Call;
+
+  // Requests that fail, wait and lose their KV together.
   struct Job {
+    Call* call;
     std::span<const Request> requests;
-    const std::atomic<bool>& cancelled;
-    size_t chunk_size;
     bool in_step = false;
     bool alone = false;  // after a shared step fails, each tries alone to see whose fault it was
     std::exception_ptr failure = nullptr;
+
+    size_t due_tokens() const;
+    bool wants_step() const;
+    uint64_t age_rank() const { return requests[0].sequence->number_; }
+  };
+
+  // One call of run or step. Its thread waits in it, so any other may change its sequences.
+  struct Call {
+    const std::atomic<bool>* cancelled = nullptr;  // null for a single step
+    size_t chunk_size = SIZE_MAX;
+    size_t max_tokens = SIZE_MAX;
+    std::span<Sequence* const> resting = {};
+    std::vector<Job> jobs = {};
+    bool has_stepped = false;
+    size_t room = 0;  // in the step that is being planned
+
+    bool wants_step() const { return std::ranges::any_of(jobs, &Job::wants_step); }
   };
 
   struct Scheduled {
@@ -66,12 +96,20 @@ class Scheduler {
     size_t tokens;
   };
 
+  void serve(Call& call);
   size_t first_scored(const Request& request) const;
   void restore_prefix(const Request& request);
   void store_prefixes();
+  bool awaits_callers() const;
   void drive_step(std::unique_lock<std::mutex>& lock) noexcept;
   void end_step(const std::exception_ptr& failure) noexcept;
   void schedule();
+
+  // In kv_budget.cc.
+  void keep_within_budget(std::vector<Job*>& jobs);
+  bool make_room(size_t tokens, std::span<Job* const> younger);
+  bool evict(Sequence& sequence) noexcept;
+
   SequenceStep prepare(const Scheduled& scheduled);
   void share_pages(const Sequence& sequence) noexcept;
   void release_spare_pages(Sequence& sequence) noexcept;
@@ -85,8 +123,18 @@ class Scheduler {
   KvTables tables_;
   PrefixCache prefixes_;
   bool prefixes_need_trim_ = false;
-  std::vector<Job*> jobs_;  // oldest first
+  size_t budget_tokens_;
+  std::vector<Call*> calls_;
   bool stepping_ = false;
+
+  // Of the latest step.
+  Clock::time_point step_began_;
+  Clock::time_point step_ended_at_;
+  size_t callers_ = 0;
+  uint64_t oldest_rank_ = UINT64_MAX;
+  std::atomic<size_t> company_ = 0;
+
+  std::vector<Job*> runnable_;
   std::vector<Scheduled> scheduled_;
   std::vector<SequenceStep> batch_;
 };

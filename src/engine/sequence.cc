@@ -22,6 +22,7 @@ Sequence::Sequence(Scheduler& scheduler)
 
 Sequence::Sequence(const Sequence& other)
     : scheduler_(other.scheduler_),
+      number_(other.number_),
       tokens_(other.tokens_),
       media_(other.media_),
       salt_(other.salt_),

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <cstddef>
 #include <cstdint>
 #include <span>
@@ -32,6 +33,7 @@ class Sequence {
   ~Sequence() { truncate(0); }
 
   std::span<const int32_t> tokens() const { return tokens_; }
+  size_t due_tokens() const { return tokens_.size() - cached_; }  // that lack KV
   // How many of them the latest run found in the prefix cache.
   size_t found() const { return found_; }
   // The tokens that stand for media.
@@ -69,7 +71,10 @@ class Sequence {
   // Up to `end` of the first tokens: those that have the same adapters.
   PrefixCache::Prefix prefix(size_t end) const;
 
+  static inline std::atomic<uint64_t> made = 0;
+
   Scheduler* scheduler_;
+  uint64_t number_ = made++;  // a copy is as old as its original
   std::vector<int32_t> tokens_;
   MediaLog media_;
   std::string salt_;

@@ -120,8 +120,10 @@ DraftLimits Speculator::limits_after(size_t length) const {
   const size_t short_context = scheduler_.limits().short_context;
   const size_t end = std::min(max_length_ - 1, length <= short_context ? short_context : SIZE_MAX);
   const size_t most = std::min<size_t>(options_.max_draft_tokens, end - std::min(end, length));
+  // A drafted token delays every sequence in the step, and can spare only this one a step.
+  const auto company = static_cast<float>(std::max<size_t>(scheduler_.company(), 1));
   return {std::min<size_t>(options_.min_adaptive_k, most), most,
-          full_cost(stats_, shares_verified_)};
+          full_cost(stats_, shares_verified_) * company};
 }
 
 std::vector<int32_t> Speculator::make_draft(std::span<const int32_t> text, size_t length,

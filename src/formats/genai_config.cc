@@ -347,11 +347,38 @@ void read_options(Config& config, const JsonValue& object, Origin origin) {
   }
 }
 
+void read_memory_share(EngineConfig& engine, const JsonValue& value, Origin) {
+  if (value.number() <= 0 || value.number() > 1) value.reject("above 0, and at most 1");
+  engine.memory_share = value.number();
+}
+
+constexpr Key<EngineConfig> kStaticBatchingKeys[] = {
+    {"max_batch_size", kCount<&EngineConfig::max_batch_size, 1>},
+};
+
+constexpr Key<EngineConfig> kDynamicBatchingKeys[] = {
+    {"max_batch_size", kCount<&EngineConfig::max_batch_size, 1>},
+    {"max_scheduled_tokens", kCount<&EngineConfig::max_scheduled_tokens>},
+    {"num_blocks", kCount<&EngineConfig::num_blocks>},
+    {"block_size", kCount<&EngineConfig::block_size, 1>},
+    {"gpu_utilization_factor", read_memory_share},
+    {"prefix_caching", kStore<&EngineConfig::prefix_caching, &JsonValue::boolean>},
+};
+
+constexpr Key<EngineConfig> kEngineKeys[] = {
+    {"static_batching", kMembers<kStaticBatchingKeys>},
+    {"dynamic_batching", kMembers<kDynamicBatchingKeys>},
+};
+
+void read_engine(Config& config, const JsonValue& object, Origin origin) {
+  kMembers<kEngineKeys>(config.engine, object, origin);
+}
+
 constexpr Key<Config> kRootKeys[] = {
     {"model", kMembers<kModelKeys>},
     {"search", read_options<&Config::search>},
     {"speculative", read_options<&Config::speculative>},
-    {"engine", kUnusedObject},
+    {"engine", read_engine},
 };
 
 void confine(GraphConfig& graph, const std::filesystem::path& folder, Origin origin) {

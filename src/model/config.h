@@ -89,6 +89,17 @@ struct MediaConfig : GraphConfig {
   int32_t patch_size = 14;
 };
 
+// GenAI's two kinds of batching, which are one here.
+struct EngineConfig {
+  int32_t max_batch_size = 64;       // turns that run at once
+  int32_t max_scheduled_tokens = 0;  // in a step; 0 for the backend's own limit
+  // The KV budget: blocks of positions, or for 0 a share of the memory that is free after loading.
+  int32_t num_blocks = 0;
+  int32_t block_size = 256;
+  double memory_share = 0.9;
+  bool prefix_caching = true;
+};
+
 enum class ModelFormat { kGenAi, kCheckpoint };
 
 // What genai_config.json says, or what it would say for a Hugging Face checkpoint.
@@ -114,6 +125,7 @@ struct Config {
   std::optional<GraphConfig> embedding;  // turns ids and features into what the decoder takes
   SearchOptions search;
   SpeculativeOptions speculative;
+  EngineConfig engine;
   // Files that the caller holds in memory, by name. They are valid only until the model exists.
   std::map<std::string, std::span<const std::byte>> model_data;
 };

@@ -71,6 +71,8 @@ constexpr Setting kSettings[] = {
      [](Settings& to, const Given& given) { to.chat_prompt_lookup = given.flag(); }},
     {"tokenmill.prefix_cache_tokens", "TOKENMILL_PREFIX_CACHE_TOKENS",
      [](Settings& to, const Given& given) { to.prefix_cache_tokens = given.count(); }},
+    {"tokenmill.kv_budget_tokens", "TOKENMILL_KV_BUDGET_TOKENS",
+     [](Settings& to, const Given& given) { to.kv_budget_tokens = given.count(); }},
 };
 
 void check_known(std::string_view entry) {

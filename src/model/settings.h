@@ -22,6 +22,7 @@ struct Settings {
   bool keep_eos = false;             // whether a finished sequence ends with its EOS token
   bool chat_prompt_lookup = true;
   std::optional<size_t> prefix_cache_tokens;  // of KV that is kept with no generator using it
+  std::optional<size_t> kv_budget_tokens;     // of all KV
 };
 
 // Fails on an unknown `tokenmill.` entry or value.

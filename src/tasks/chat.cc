@@ -6,10 +6,11 @@
 
 #include "base/error.h"
 #include "base/stopwatch.h"
-#include "engine/picker.h"
+#include "engine/row_sampler.h"
 #include "engine/scheduler.h"
 #include "tasks/prompt_writer.h"
-#include "text/stream_decoder.h"
+#include "tasks/reply_guide.h"
+#include "tasks/reply_stream.h"
 
 namespace tokenmill {
 namespace {
@@ -51,26 +52,27 @@ struct Chat::Prompt : ExpandedPrompt {
 
 struct Chat::Reply {
   Reply(Prompt first_prompt, ChatOptions chosen, const std::shared_ptr<const Tokenizer>& tokenizer,
-        const Config& config)
+        const Model& model)
       : options(std::move(chosen)),
         prompt(std::move(first_prompt)),
-        sampler(options.search, config.vocab_size),
-        decoder(tokenizer),
-        parser(options.raw ? ReplyParser() : ReplyParser(prompt.text, options.tool_names)) {
-    for (const std::string_view marker : parser.markers()) {
-      if (const auto id = tokenizer->token_id(marker)) marker_ids.push_back(*id);
+        sampler(options.search, model.config().vocab_size),
+        stream(tokenizer, options, prompt.text, token_before(model.config())) {
+    sampler.biases.emplace(options.logit_bias, options.frequency_penalty, options.presence_penalty);
+    if (auto guide = guide_for(options, prompt.text, model)) {
+      sampler.guides.push_back(std::move(*guide));
     }
-    // SentencePiece puts a space before a text, which the decoder drops after a special token.
+  }
+
+  // SentencePiece puts a space before a text, which the decoder drops after a special token.
+  int32_t token_before(const Config& config) const {
     const bool starts_text = !options.raw && !config.eos_token_ids.empty();
-    decoder.decode(starts_text ? config.eos_token_ids[0] : prompt.tokens.back(), true);
+    return starts_text ? config.eos_token_ids[0] : prompt.tokens.back();
   }
 
   ChatOptions options;
   Prompt prompt;
   RowSampler sampler;
-  StreamDecoder decoder;
-  ReplyParser parser;
-  std::vector<int32_t> marker_ids;
+  ReplyStream stream;
 
   bool prompt_has_run = false;
   std::vector<int32_t> tokens;            // the model has yet to run the last
@@ -114,7 +116,8 @@ void Chat::send(std::optional<std::string_view> text, std::span<const Image> ima
     History asked = before;
     if (text || !images.empty()) asked.add_user_message(text.value_or(""), images_.take(images));
     Prompt prompt = write_prompt(asked, chosen);
-    if (prompt.tokens.size() >= chosen.max_context_tokens && asked.turn_count() > 1) {
+    if (prompt.tokens.size() >= chosen.max_context_tokens && chosen.drop_turns &&
+        asked.turn_count() > 1) {
       prompt = make_room(asked, chosen, 0);
     }
     if (prompt.tokens.size() >= chosen.max_context_tokens) {
@@ -122,7 +125,7 @@ void Chat::send(std::optional<std::string_view> text, std::span<const Image> ima
            prompt.tokens.size(), chosen.max_context_tokens);
     }
     reply_ = std::make_unique<Reply>(std::move(prompt), std::move(chosen), tokenizer_,
-                                     generator_.model().config());
+                                     generator_.model());
     history_ = std::move(before);
     stop_reason_ = StopReason::kNone;
     usage_ = {.prompt_tokens = reply_->prompt.tokens.size(),
@@ -171,7 +174,7 @@ Chat::Prompt Chat::make_room(const History& history, const ChatOptions& options,
 std::optional<ReplyPiece> Chat::next() {
   try {
     while (reply_ && !generator_.is_terminated()) {
-      if (std::optional<ReplyPiece> piece = reply_->parser.take_piece()) {
+      if (std::optional<ReplyPiece> piece = reply_->stream.take_piece()) {
         return hand_out(std::move(*piece));
       }
       if (reply_->ending == StopReason::kNone) {
@@ -204,12 +207,16 @@ void Chat::step() {
     pick_token_after({.tokens = {reply.tokens.back()}});
     usage_.generation_seconds += stopwatch.seconds();
   }
-  if (reply.ending != StopReason::kNone) reply.parser.finish();
+  if (reply.ending == StopReason::kNone && !reply.stream.has_ended()) return;
+  reply.stream.finish();
+  if (reply.stream.has_ended()) {
+    reply.ending = reply.stream.met_stop_string() ? StopReason::kStopString : StopReason::kEnd;
+  }
 }
 
 bool Chat::drop_turns() {
   Reply& reply = *reply_;
-  if (reply.prompt.history.turn_count() < 2) return false;
+  if (!reply.options.drop_turns || reply.prompt.history.turn_count() < 2) return false;
   Prompt shorter = make_room(reply.prompt.history, reply.options, reply.tokens.size());
   usage_.dropped_messages += reply.prompt.history.size() - shorter.history.size();
   usage_.prompt_tokens = shorter.tokens.size();
@@ -224,6 +231,10 @@ void Chat::run_prompt() {
   const Prompt& prompt = reply_->prompt;
   const EncodedPrompt whole =
       images_.encode(prompt, prompt.history.images(), generator_.terminated());
+  if (const std::string& salt = reply_->options.cache_salt; salt != held_salt_) {
+    generator_.rewind_to(0);
+    generator_.set_cache_salt(held_salt_ = salt);
+  }
   // The prompt's last token is always run, for its logits.
   const auto reusable = std::span(prompt.tokens).first(prompt.tokens.size() - 1);
   const size_t cached = tokens_with_same_media(
@@ -250,9 +261,8 @@ void Chat::pick_token_after(const EncodedPrompt& prompt) {
   }
   reply.tokens.push_back(token);
   ++usage_.generated_tokens;
-  std::string text = reply.decoder.decode(token, std::ranges::count(reply.marker_ids, token) == 0);
-  std::erase(text, '\0');  // it would end the piece early in C
-  reply.parser.feed(text);
+  reply.stream.add(token, reply.options.logprobs ? generator_.logits() : std::span<const float>());
+  usage_.reasoning_tokens = reply.stream.reasoning_tokens();
 }
 
 ReplyPiece Chat::hand_out(ReplyPiece piece) {
@@ -290,6 +300,7 @@ double Chat::usage(std::string_view name) const {
       {"prompt_tokens", usage_.prompt_tokens},
       {"cached_tokens", usage_.cached_tokens},
       {"generated_tokens", usage_.generated_tokens},
+      {"reasoning_tokens", usage_.reasoning_tokens},
       {"dropped_messages", usage_.dropped_messages},
       {"prompt_seconds", usage_.prompt_seconds},
       {"generation_seconds", usage_.generation_seconds},

@@ -20,7 +20,15 @@
 
 namespace tokenmill {
 
-enum class StopReason { kNone, kEnd, kToolCalls, kMaxNewTokens, kContextFull, kCancelled };
+enum class StopReason {
+  kNone,
+  kEnd,
+  kToolCalls,
+  kMaxNewTokens,
+  kContextFull,
+  kCancelled,
+  kStopString
+};
 
 // A conversation, and the model's cache of it. tokenmill_c.h describes each call. One thread uses
 // it at a time, `cancel` aside.
@@ -50,6 +58,7 @@ class Chat {
     size_t prompt_tokens = 0;
     size_t cached_tokens = 0;
     size_t generated_tokens = 0;
+    size_t reasoning_tokens = 0;
     size_t dropped_messages = 0;
     double prompt_seconds = 0;
     double generation_seconds = 0;
@@ -72,6 +81,7 @@ class Chat {
   Generator generator_;
   ChatImages images_;
   EncodedPrompt held_media_;  // without tokens: what else decides the generator's KV
+  std::string held_salt_;
   std::string options_;
 
   History history_;               // from before the reply under way

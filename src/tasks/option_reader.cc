@@ -43,6 +43,16 @@ std::optional<float> OptionReader::number(std::string_view name, double least, d
   return found ? std::optional(static_cast<float>(found->as_real())) : std::nullopt;
 }
 
+std::optional<bool> OptionReader::flag(std::string_view name) {
+  const auto found = get(name, Type::kBool, "true or false");
+  return found ? std::optional(found->is_true()) : std::nullopt;
+}
+
+std::optional<std::string> OptionReader::text(std::string_view name) {
+  const auto found = get(name, Type::kString, "text");
+  return found ? std::optional(found->as_string()) : std::nullopt;
+}
+
 void OptionReader::refuse_unknown() const {
   for (const auto& [name, value] : given_) {
     if (known_.find(name) != nullptr) continue;

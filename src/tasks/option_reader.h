@@ -4,6 +4,7 @@
 #include <functional>
 #include <initializer_list>
 #include <optional>
+#include <string>
 #include <string_view>
 
 #include "text/jinja/value.h"
@@ -22,12 +23,14 @@ class OptionReader {
   std::optional<float> number(std::string_view name, double least, double most,
                               std::string_view wanted);
 
-  void refuse_unknown() const;
-
- private:
+  std::optional<bool> flag(std::string_view name);
+  std::optional<std::string> text(std::string_view name);
   std::optional<jinja::Value> find(std::string_view name, std::string_view wanted,
                                    const std::function<bool(const jinja::Value&)>& accepts);
 
+  void refuse_unknown() const;
+
+ private:
   const char* task_;
   jinja::Dict given_;
   jinja::Dict known_;

@@ -62,8 +62,8 @@ class PromptWriter {
 
   std::string write() {
     prompt_ = render(messages_, options_.tools);
-    if (!options_.tools.empty()) {
-      place_tools();
+    if (!options_.tools.empty()) place_tools();
+    if (!options_.tools.empty() || options_.tool_choice == ToolChoice::kNone) {
       place_calls();
       check_result();
     }

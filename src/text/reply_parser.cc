@@ -14,13 +14,6 @@ using jinja::field;
 using jinja::Type;
 using jinja::Value;
 
-struct Markers {
-  std::string_view opening;
-  std::string_view closing;
-};
-
-constexpr Markers kReasoningMarkers[] = {{"<think>", "</think>"}, {"[THINK]", "[/THINK]"}};
-
 // Later Mistral models write [TOOL_CALLS]name[CALL_ID]id[ARGS]{...}, with or without the id.
 constexpr std::string_view kMistralMarker = "[TOOL_CALLS]";
 constexpr std::string_view kCallId = "[CALL_ID]";
@@ -85,13 +78,19 @@ Value function_of(const Value& tool_or_call) {
   return inner.is(Type::kDict) ? inner : tool_or_call;
 }
 
+const Markers* open_reasoning(std::string_view prompt) {
+  prompt = prompt.substr(0, prompt.find_last_not_of(kSpaces) + 1);
+  for (const Markers& markers : kReasoningMarkers) {
+    if (prompt.ends_with(markers.opening)) return &markers;
+  }
+  return nullptr;
+}
+
 ReplyParser::ReplyParser(std::string_view prompt, std::vector<std::string> tool_names)
     : tool_names_(std::move(tool_names)), state_(State::kStart) {
-  prompt = prompt.substr(0, prompt.find_last_not_of(kSpaces) + 1);
-  for (const auto& [opening, closing] : kReasoningMarkers) {
-    if (!prompt.ends_with(opening)) continue;
+  if (const Markers* markers = open_reasoning(prompt)) {
     state_ = State::kReasoning;
-    closing_ = closing;
+    closing_ = markers->closing;
     after_marker_ = true;
   }
 }

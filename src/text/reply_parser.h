@@ -20,10 +20,22 @@ struct ReplyPiece {
   Kind kind;
   std::string text;  // for a call, its arguments as a JSON object
   std::string tool_name = {};
-  std::string call_id = {};  // not set by the parser
+  // Not set by the parser.
+  std::string call_id = {};
+  std::string logprobs = {};  // as JSON
 
   bool operator==(const ReplyPiece&) const = default;
 };
+
+struct Markers {
+  std::string_view opening;
+  std::string_view closing;
+};
+
+inline constexpr Markers kReasoningMarkers[] = {{"<think>", "</think>"}, {"[THINK]", "[/THINK]"}};
+
+// Those of the reasoning block that is open at the end of a prompt, or null.
+const Markers* open_reasoning(std::string_view prompt);
 
 // Splits a reply into text, reasoning and tool calls as it arrives, in the conventions of
 // Qwen and Hermes, Llama 3, Phi-4 and Mistral. How the input is cut up changes only how text and
@@ -37,6 +49,8 @@ class ReplyParser {
 
   // What it may yet look for. Those that are special tokens must not be skipped in decoding.
   std::vector<std::string_view> markers() const;
+
+  bool is_reasoning() const { return state_ == State::kReasoning; }
 
   // `text` is whole characters.
   void feed(std::string_view text);

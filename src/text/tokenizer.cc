@@ -89,6 +89,11 @@ struct Tokenizer::Pipeline {
     caches.give_back(std::move(cache));
   }
 
+  std::string_view spelling(int32_t id) const {
+    const tokenizer::AddedToken* added = added_tokens.with_id(id);
+    return added != nullptr ? added->text : model->vocabulary().spelling(id);
+  }
+
   tokenizer::Normalizers normalizers;
   tokenizer::PreTokenizers pre_tokenizers;
   std::unique_ptr<const tokenizer::Model> model;
@@ -134,15 +139,22 @@ std::optional<int32_t> Tokenizer::token_id(std::string_view spelling) const {
   return pipeline_->model->vocabulary().find(spelling);
 }
 
+std::string Tokenizer::token_bytes(int32_t id) const {
+  const std::string_view spelling = pipeline_->spelling(id);
+  return spelling.empty() ? std::string() : new_decoder().bytes_of(spelling);
+}
+
+bool Tokenizer::is_special(int32_t id) const {
+  const tokenizer::AddedToken* added = pipeline_->added_tokens.with_id(id);
+  return added != nullptr && added->special;
+}
+
 tokenizer::Decoder Tokenizer::new_decoder() const { return pipeline_->decoder; }
 
 void Tokenizer::append_text(int32_t id, bool skip_special_tokens, tokenizer::Decoder& decoder,
                             std::string& text) const {
-  const tokenizer::AddedToken* added = pipeline_->added_tokens.with_id(id);
-  if (added != nullptr && added->special && skip_special_tokens)
-    return decoder.skip_special_token();
-  const std::string_view spelling =
-      added != nullptr ? added->text : pipeline_->model->vocabulary().spelling(id);
+  if (skip_special_tokens && is_special(id)) return decoder.skip_special_token();
+  const std::string_view spelling = pipeline_->spelling(id);
   if (!spelling.empty()) decoder.append(spelling, text);
 }
 

@@ -37,6 +37,11 @@ class Tokenizer {
   // Takes the vocabulary's own spelling: "ĠHello", not " Hello".
   std::optional<int32_t> token_id(std::string_view spelling) const;
 
+  // What a token adds in the middle of a text, which may be part of a character. Nothing for an
+  // unknown id.
+  std::string token_bytes(int32_t id) const;
+  bool is_special(int32_t id) const;
+
  private:
   friend class StreamDecoder;
   struct Pipeline;

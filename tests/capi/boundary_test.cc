@@ -81,11 +81,11 @@ TEST(LoadProgress, TheCallbackMayCancelAtAnyPoint) {
 }
 
 TEST(Boundary, SaysWhatIsNotSupported) {
-  OgaRequestOptions* options = nullptr;
-  EXPECT_EQ(message(OgaCreateRequestOptions(&options)),
-            "OgaCreateRequestOptions is not supported yet");
-  EXPECT_EQ(options, nullptr);
-  EXPECT_EQ(OgaEngineEventBufferGet(nullptr, 0), nullptr);
+  OgaStreamingProcessor* processor = nullptr;
+  EXPECT_EQ(message(OgaCreateStreamingProcessor(nullptr, &processor)),
+            "OgaCreateStreamingProcessor is not supported yet");
+  EXPECT_EQ(processor, nullptr);
+  EXPECT_EQ(OgaMtpGenerator_GetSequenceData(nullptr), nullptr);
 }
 
 TEST(Boundary, HandlesOutliveShutdown) {

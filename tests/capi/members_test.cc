@@ -187,7 +187,66 @@ TEST_F(Members, OfGeneratorParams) {
   EXPECT_EQ(params->GetSearchNumber("temperature"), 0.5);
   EXPECT_TRUE(params->GetSearchBool("do_sample"));
 
-  EXPECT_REACHES(SetGuidance, params->SetGuidance("regex", "a+"));
+  params->SetGuidance("regex", "bba");
+  EXPECT_EQ(tiny::complete(*OgaGenerator::Create(*model, *params), {5}), (Tokens{5, 1, 1, 0}));
+}
+
+class EngineMembers : public Members {
+ protected:
+  // The tokens of the turn under way. `last` is then its last event.
+  Tokens finish_turn() {
+    Tokens tokens;
+    while (engine->HasPendingRequests()) {
+      if (engine->Run(*buffer) == 0) continue;
+      last = buffer->Get(0);
+      if (last->Flags() & OgaEngineEventFlag_Token) tokens.push_back(last->Token());
+    }
+    return tokens;
+  }
+
+  std::unique_ptr<OgaEngine> engine = OgaEngine::Create(*model);
+  std::unique_ptr<OgaEngineEventBuffer> buffer = engine->CreateEventBuffer(1);
+  std::unique_ptr<OgaRequest> request = engine->CreateRequest();
+  std::unique_ptr<OgaTurnOptions> options = request->CreateTurnOptions();
+  const OgaEngineEvent* last = nullptr;
+};
+
+TEST_F(EngineMembers, RunATurn) {
+  options->SetMaxGeneratedTokens(kLength - prompt.size());
+  options->SetMinGeneratedTokens(kLength - prompt.size());
+  EXPECT_EQ(request->BeginTurn(prompt.data(), prompt.size(), options.get()), 1);
+  EXPECT_EQ(finish_turn(), Tokens(expected.begin() + 3, expected.end()));
+  EXPECT_EQ(&last->Request()->get(), request.get());
+  EXPECT_EQ(last->TurnId(), 1);
+  EXPECT_EQ(last->FinishReason(), OgaFinishReason_MaxGeneratedTokens);
+  EXPECT_EQ(last->ErrorCode(), OgaErrorCode_None);
+  EXPECT_FALSE(last->MatchedStopStringIndex());
+  EXPECT_EQ(last->Usage().PromptTokens() + last->Usage().GeneratedTokens(), kLength);
+  EXPECT_EQ(last->Usage().CachedPromptTokens(), 0);
+  EXPECT_EQ(buffer->Get(1), nullptr);
+
+  request->RewindToStartOfTurn(1);
+  EXPECT_TRUE(request->CancelTurn(request->BeginTurn(prompt.data(), prompt.size())));
+  EXPECT_EQ(finish_turn(), Tokens());
+  EXPECT_TRUE(throws_with("no draft", [&] { request->SetDraftTokens(*sequences_of({1})); }));
+  EXPECT_EQ(engine->MaxDraftTokensPerProposal(), 0);
+  EXPECT_EQ(engine->GetSpeculativeStats()->GetCount("rounds"), 0);
+  EXPECT_EQ(engine->GetCapabilities()->MaxRequestLength(), 8192);
+  request.reset();
+  EXPECT_FALSE(last->Request());
+}
+
+TEST_F(EngineMembers, HoldAGrammarBetweenTwoTokens) {
+  // The greedy choice opens it.
+  const int32_t opening = expected[prompt.size()];
+  constexpr int32_t kClosing = 63;
+  options->SetDelimitedGuidance(opening, kClosing, R"(start: "bb")");
+  options->SetMinGeneratedTokens(5);
+  options->SetMaxGeneratedTokens(5);
+  request->BeginTurn(prompt.data(), prompt.size(), options.get());
+  Tokens tokens = finish_turn();
+  tokens.pop_back();
+  EXPECT_EQ(tokens, (Tokens{opening, 1, 1, kClosing}));
 }
 
 TEST_F(Members, OfTheOlderFlow) {

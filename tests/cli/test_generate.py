@@ -131,6 +131,22 @@ def test_an_adapter_changes_the_reply(tiny, tmp_path):
         assert str(tmp_path / "absent") in error_of(*command, "--adapter", tmp_path / "absent")
 
 
+def test_a_reply_keeps_to_a_schema_a_regex_or_a_grammar(tmp_path):
+    model, schema = scripted_model(tmp_path, ["Words"]), tmp_path / "schéma.json"
+    schema.write_bytes(b'\xef\xbb\xbf{\r\n  "const": [1]\r\n}\r\n')
+    for flag, value, text in [
+        ("--json-schema", f"@{schema}", "[1]"),
+        ("--json-schema", '{"type": "null"}', "null"),
+        ("--regex", "@é{2}", "@éé"),
+        ("--grammar", 'start: "a" "b"', "ab"),
+    ]:
+        assert output_of("run", "-m", model, flag, value, "Hi") == f"{text}\n"
+    assert "uniqueItems" in error_of(
+        "run", "-m", model, "--json-schema", '{"uniqueItems": 1}', "Hi"
+    )
+    assert "absent" in error_of("run", "-m", model, "--grammar", "@absent", "Hi")
+
+
 def test_reasoning_goes_to_standard_error(tmp_path):
     model = scripted_model(tmp_path, ["<think>", "Hm", "</think>", "Yes"])
     result = tokenmill("run", "-m", model, "Well?")

@@ -82,8 +82,8 @@ using Steps = std::vector<std::vector<size_t>>;
 
 class Scheduling : public testing::Test {
  protected:
-  explicit Scheduling(size_t idle_tokens = 0)
-      : scheduler(std::unique_ptr<Runner>(&runner), idle_tokens) {}
+  explicit Scheduling(size_t idle_tokens = 0, size_t budget_tokens = SIZE_MAX)
+      : scheduler(std::unique_ptr<Runner>(&runner), idle_tokens, budget_tokens) {}
 
   Sequence counting_to(int32_t last) {
     std::vector<int32_t> tokens(last);
@@ -189,6 +189,78 @@ TEST_F(Scheduling, DecodingGoesBeforePrefill) {
   scheduler.run(requests, cancelled);
   EXPECT_EQ(runner.steps, (Steps{{1, 9}, {6}}));
   EXPECT_EQ(sums[0][0], 120);
+}
+
+TEST_F(Scheduling, ADraftGoesBeforeAnOlderPrefill) {
+  Sequence prompt = counting_to(15);
+  Sequence drafted = counting_to(3);
+  float sums[4 * kVocab];
+  const Scheduler::Request requests[] = {{&prompt, std::span(sums).first(kVocab)},
+                                         {&drafted, std::span(sums).subspan(kVocab)}};
+  scheduler.run(requests, cancelled);
+  EXPECT_EQ(runner.steps, (Steps{{3, 7}, {8}}));
+}
+
+TEST_F(Scheduling, InASingleStepEachRequestFailsByItself) {
+  Sequence sound = counting_to(2);
+  Sequence poisoned(scheduler);
+  poisoned.append(std::vector{kPoison});
+  float sums[2][kVocab];
+  const Scheduler::Request requests[] = {{&poisoned, sums[0]}, {&sound, sums[1]}};
+  const auto failures = scheduler.step(requests, {}, SIZE_MAX, SIZE_MAX);
+  EXPECT_TRUE(failures[0] && !failures[1]);
+  EXPECT_EQ(sums[1][0], 3);
+}
+
+class Budgeting : public Scheduling {
+ protected:
+  static constexpr size_t kBudget = 48;
+
+  Budgeting() : Scheduling(16, kBudget) {}
+};
+
+TEST_F(Budgeting, AllSequencesFinishAndTheirPagesStayWithinIt) {
+  constexpr int32_t kEnd = 30;
+  std::deque<Sequence> sequences;
+  for (int32_t first = 1; first <= 5; ++first) {
+    sequences.emplace_back(scheduler).append(std::vector(3 * first, first));
+  }
+  std::vector<float> sums(sequences.size() * kVocab);
+  size_t most_pages = 0;
+  runner.before_step = [&] { most_pages = std::max(most_pages, runner.pages.size()); };
+  while (!sequences.empty()) {
+    std::vector<Scheduler::Request> requests;
+    for (Sequence& sequence : sequences) {
+      requests.push_back({&sequence, std::span(sums).subspan(requests.size() * kVocab, kVocab)});
+    }
+    scheduler.step(requests, {}, SIZE_MAX, SIZE_MAX);
+    for (const Scheduler::Request& request : requests) {
+      const std::span tokens = request.sequence->tokens();
+      if (request.sequence->due_tokens() > 0) continue;
+      ASSERT_EQ(request.logits[0], std::accumulate(tokens.begin(), tokens.end(), 0));
+      request.sequence->append(std::vector{7});
+    }
+    if (sequences.front().tokens().size() > kEnd) sequences.pop_front();
+  }
+  // Each sequence's last page may be nearly empty.
+  EXPECT_LE(most_pages, kBudget / 4 + 5);
+  EXPECT_LT(runner.steps.size(), 110);
+}
+
+TEST_F(Budgeting, ARestingSequenceGivesWayAndAnIdleOneCannotHoldOthersUp) {
+  Sequence resting = counting_to(40);
+  logits(resting);
+  Sequence* const offered[] = {&resting};
+  Sequence next(scheduler);
+  next.append(std::vector(10, 5));
+  float sums[kVocab];
+  const Scheduler::Request request{&next, sums};
+  scheduler.step({&request, 1}, offered, SIZE_MAX, SIZE_MAX);
+  EXPECT_EQ(sums[0], 50);
+  EXPECT_EQ(resting.due_tokens(), 40);
+
+  Sequence too_long = counting_to(100);
+  EXPECT_EQ(logits(too_long)[0], 5050);
 }
 
 TEST_F(Scheduling, ResumesAfterACancelOrAFailure) {

@@ -10,10 +10,7 @@ from support.genai import on_genai
 from support.python_probes import PROBES, members, outcomes
 
 # What needs a part of the C ABI that fails as "not supported yet".
-NOT_YET = re.compile(
-    r"^(Streaming|Mtp|Engine|Request|Turn|FinishReason)"
-    r"|guidance|hardware|package_ep|streaming_processor|provider_library"
-)
+NOT_YET = re.compile(r"^(Streaming|Mtp)|hardware|package_ep|streaming_processor|provider_library")
 
 
 @pytest.mark.parametrize("group", PROBES)
@@ -24,7 +21,7 @@ def test_values_types_and_exceptions_are_equal(folder, group):
 
 def test_no_member_is_missing_that_the_library_supports():
     missing = on_genai(members, "onnxruntime_genai") - members("tokenmill")
-    assert "Engine.run" in missing
+    assert "MtpGenerator.is_done" in missing
     assert [name for name in missing if not NOT_YET.search(name)] == []
 
 

@@ -11,6 +11,7 @@
 #include "cli/console.h"
 #include "cli/hub/download.h"
 #include "cli/hub/name.h"
+#include "common/trimmed.h"
 
 namespace tokenmill::cli {
 namespace {

@@ -11,6 +11,7 @@
 #include "base/os/environment.h"
 #include "cli/console.h"
 #include "cli/hub/name.h"
+#include "common/trimmed.h"
 
 namespace tokenmill::cli {
 namespace {

@@ -244,6 +244,7 @@ NB_MODULE(_core, module) {
   bind_tokenizer(module);
   bind_media(module);
   bind_generator(module);
+  bind_engine(module);
   bind_chat(module);
   bind_transcriber(module);
 }

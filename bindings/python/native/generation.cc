@@ -48,15 +48,16 @@ void set_active_adapter(Holder& self, Adapters& adapters, const char* name) {
   });
 }
 
-// A piece's kind, text, tool name and call id.
-using Piece = std::tuple<int, std::string, std::string, std::string>;
+// A piece's kind, text, tool name, call id and logprobs.
+using Piece = std::tuple<int, std::string, std::string, std::string, std::string>;
 
 std::optional<Piece> next_piece(Tokenmill::Chat& chat) {
   const TokenmillPiece* piece = nullptr;
   OgaCheckResult(TokenmillChatNext(chat.Handle(), &piece));
   if (piece == nullptr) return std::nullopt;
   return Piece(TokenmillPieceGetKind(piece), TokenmillPieceGetText(piece),
-               TokenmillPieceGetToolName(piece), TokenmillPieceGetToolCallId(piece));
+               TokenmillPieceGetToolName(piece), TokenmillPieceGetToolCallId(piece),
+               TokenmillPieceGetLogprobs(piece));
 }
 
 // While it lives, SIGINT cancels a chat's reply on the way to the handler that it had. It is for
@@ -108,6 +109,7 @@ void bind_generator(nb::module_& module) {
       .def("set_speculative_bool", method<Params>(&OgaGeneratorParams::SetSpeculativeBool))
       .def("get_speculative_number", method<Params>(&OgaGeneratorParams::GetSpeculativeNumber))
       .def("get_speculative_bool", method<Params>(&OgaGeneratorParams::GetSpeculativeBool))
+      .def("set_guidance", method<Params>(&OgaGeneratorParams::SetGuidance))
       .def("try_graph_capture",
            method<Params>(&OgaGeneratorParams::TryGraphCaptureWithMaxBatchSize));
 

@@ -80,6 +80,7 @@ inline std::vector<const char*> pointers_to(const std::vector<std::string>& stri
 
 void bind_media(nb::module_& module);
 void bind_generator(nb::module_& module);
+void bind_engine(nb::module_& module);
 void bind_chat(nb::module_& module);
 void bind_transcriber(nb::module_& module);
 

@@ -11,7 +11,29 @@ except ImportError as error:
     ) from error
 
 from tokenmill import _core, _onnxruntime
-from tokenmill._chat import Chat, ChatOptions, Piece, Reply, StopReason, ToolCall, Usage
+from tokenmill._chat import (
+    Chat,
+    ChatOptions,
+    Piece,
+    Reply,
+    StopReason,
+    TokenLogprob,
+    ToolCall,
+    Usage,
+)
+from tokenmill._engine import (
+    Engine,
+    EngineCapabilities,
+    EngineErrorCode,
+    EngineEvent,
+    EngineEventBuffer,
+    EngineEventFlags,
+    FinishReason,
+    Request,
+    RequestOptions,
+    TurnOptions,
+    TurnUsage,
+)
 from tokenmill._generator import Generator, GeneratorParams
 from tokenmill._media import Audios, Images, MultiModalProcessor
 from tokenmill._model import Adapters, Config, Model
@@ -42,6 +64,13 @@ __all__ = [
     "Chat",
     "ChatOptions",
     "Config",
+    "Engine",
+    "EngineCapabilities",
+    "EngineErrorCode",
+    "EngineEvent",
+    "EngineEventBuffer",
+    "EngineEventFlags",
+    "FinishReason",
     "Generator",
     "GeneratorParams",
     "Images",
@@ -51,14 +80,19 @@ __all__ = [
     "OrtException",
     "Piece",
     "Reply",
+    "Request",
+    "RequestOptions",
     "Segment",
     "StopReason",
     "Tensor",
+    "TokenLogprob",
     "Tokenizer",
     "TokenizerStream",
     "ToolCall",
     "Transcriber",
     "Transcription",
+    "TurnOptions",
+    "TurnUsage",
     "Usage",
     "disable_telemetry_events",
     "enable_telemetry_events",

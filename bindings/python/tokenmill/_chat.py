@@ -18,7 +18,9 @@ from tokenmill._model import Adapters, Config, Model, StrPath, expect
 
 # Both are in the order of their enums in tokenmill_c.h, where stop reasons begin with "none".
 PieceKind: TypeAlias = Literal["text", "reasoning", "tool_call"]
-StopReason: TypeAlias = Literal["end", "tool_calls", "max_new_tokens", "context_full", "cancelled"]
+StopReason: TypeAlias = Literal[
+    "end", "tool_calls", "max_new_tokens", "context_full", "cancelled", "stop_string"
+]
 _PIECE_KINDS: tuple[PieceKind, ...] = get_args(PieceKind)
 _STOP_REASONS: tuple[StopReason | None, ...] = (None, *get_args(StopReason))
 
@@ -31,12 +33,24 @@ class ChatOptions(TypedDict, total=False):
     system: str | None
     max_new_tokens: int | None
     max_context_tokens: int | None
+    drop_turns: bool | None
+    stop: str | Sequence[str] | None
     temperature: float | None
     top_k: int | None
     top_p: float | None
     seed: int | None
     repetition_penalty: float | None
+    frequency_penalty: float | None
+    presence_penalty: float | None
+    logit_bias: Mapping[int, float] | Mapping[str, float] | None
+    logprobs: int | None
+    json_schema: Mapping[str, Any] | str | None
+    regex: str | None
+    lark_grammar: str | None
     tools: Sequence[Mapping[str, Any]] | None
+    tool_choice: Literal["auto", "none", "required"] | Mapping[str, Any] | None
+    parallel_tool_calls: bool | None
+    cache_salt: str | None
     template: str | None
     template_variables: Mapping[str, Any] | None
     raw: bool | None
@@ -50,12 +64,28 @@ class ToolCall:
 
 
 @dataclass(frozen=True, kw_only=True)
+class TokenLogprob:
+    id: int
+    token: str
+    bytes: bytes
+    logprob: float
+    top_logprobs: "tuple[TokenLogprob, ...]" = ()
+
+
+def _read_logprob(fields: dict[str, Any]) -> TokenLogprob:
+    fields["bytes"] = bytes(fields["bytes"])
+    fields["top_logprobs"] = tuple(fields.get("top_logprobs", ()))
+    return TokenLogprob(**fields)
+
+
+@dataclass(frozen=True, kw_only=True)
 class Piece:
     """A part of a reply. For a tool call, `text` is its arguments as JSON."""
 
     kind: PieceKind
     text: str
     tool_call: ToolCall | None = None
+    logprobs: tuple[TokenLogprob, ...] = ()  # with that option, of the tokens since the last piece
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -63,6 +93,7 @@ class Usage:
     prompt_tokens: int
     cached_tokens: int  # those of the prompt that did not have to run again
     generated_tokens: int
+    reasoning_tokens: int  # among those
     dropped_messages: int  # from the history, to make room
     prompt_seconds: float
     generation_seconds: float
@@ -147,6 +178,10 @@ class Reply:
         return [piece.tool_call for piece in self._pieces if piece.tool_call]
 
     @property
+    def logprobs(self) -> list[TokenLogprob]:
+        return [token for piece in self._pieces for token in piece.logprobs]
+
+    @property
     def stop_reason(self) -> StopReason | None:
         """None until the iteration has ended, and if it failed."""
         return self._stop_reason
@@ -166,13 +201,14 @@ class Reply:
         if given is None:
             self._stop()
             return None
-        kind, text, name, call_id = given
+        kind, text, name, call_id, scores = given
         call = ToolCall(id=call_id, name=name, arguments=json.loads(text)) if name else None
-        piece = Piece(kind=_PIECE_KINDS[kind], text=text, tool_call=call)
+        logprobs = tuple(json.loads(scores, object_hook=_read_logprob)) if scores else ()
+        piece = Piece(kind=_PIECE_KINDS[kind], text=text, tool_call=call, logprobs=logprobs)
         self._pieces.append(piece)
         return piece
 
-    def _run_model(self, chat: _core.Chat) -> tuple[int, str, str, str] | None:
+    def _run_model(self, chat: _core.Chat) -> tuple[int, str, str, str, str] | None:
         if threading.current_thread() is not threading.main_thread():
             return chat.next()
         if not self._pieces:  # the prompt is yet to run

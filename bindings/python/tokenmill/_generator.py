@@ -82,6 +82,10 @@ class GeneratorParams:
         options = {name: self._handle.get_speculative_number(name) for name in OPTION_NUMBERS}
         return options | {name: self._handle.get_speculative_bool(name) for name in OPTION_BOOLS}
 
+    def set_guidance(self, type: str, data: str, enable_ff_tokens: bool = False) -> None:
+        """Makes the generated text match a "json_schema", a "regex" or a "lark_grammar"."""
+        self._handle.set_guidance(type, data, enable_ff_tokens)
+
     # The remaining members are those of GenAI 0.5.
 
     @property

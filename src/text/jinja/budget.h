@@ -50,6 +50,12 @@ class Reservation {
   explicit Reservation(size_t bytes = 0);
   Reservation(Reservation&& other) noexcept
       : budget_(other.budget_), bytes_(std::exchange(other.bytes_, 0)) {}
+  Reservation(const Reservation& other) : Reservation(other.bytes_) {}
+  Reservation& operator=(Reservation other) noexcept {
+    std::swap(budget_, other.budget_);
+    std::swap(bytes_, other.bytes_);
+    return *this;
+  }
   ~Reservation();
 
   void grow(size_t bytes);

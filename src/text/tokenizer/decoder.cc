@@ -193,7 +193,7 @@ constexpr Choice<StepReader<Plan>> kDecoders[] = {
 Decoder::Decoder(const Field& field) {
   Plan plan = read_steps(kDecoders, "decoder", steps_of(field, "decoders"));
   steps_ = std::move(plan.steps);
-  repair_ = plan.repair.value_or(repair_);
+  repair_ = plan.repair;
   if (field.is_null()) steps_.emplace_back(join_with_spaces);
 }
 
@@ -208,7 +208,20 @@ void Decoder::append(std::string_view spelling, std::string& text) {
 }
 
 void Decoder::finish(std::string& text) {
-  give_up_on(context_.unfinished, repair_, text, text.size());
+  if (repair_) give_up_on(context_.unfinished, *repair_, text, text.size());
+}
+
+std::string Decoder::bytes_of(std::string_view spelling) {
+  std::string bytes;
+  if (repair_ == utf8::Repair::kByRun) {
+    byte_level::append_bytes(spelling, bytes);
+  } else if (const std::optional<char> byte = ByteTokens::byte_of(spelling); byte && repair_) {
+    bytes = *byte;
+  } else {
+    context_.is_first = false;
+    append(spelling, bytes);
+  }
+  return bytes;
 }
 
 }  // namespace tokenmill::tokenizer

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <functional>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -32,9 +33,12 @@ class Decoder {
   // Appends U+FFFD for a character that is still unfinished.
   void finish(std::string& text);
 
+  // What a token adds in the middle of a text, which may be part of a character.
+  std::string bytes_of(std::string_view spelling);
+
  private:
   std::vector<Step> steps_;
-  utf8::Repair repair_ = utf8::Repair::kByRun;
+  std::optional<utf8::Repair> repair_;  // if a step reads bytes
   Context context_;
   std::string piece_;
 };

@@ -18,6 +18,19 @@ static class GeneratorCases
         Fails(generator.GenerateNextToken, "max_length");
     }
 
+    public static void GuidanceDecidesTheText()
+    {
+        using GeneratorParams options = Params();
+        options.SetGuidance(type: "regex", data: "Oui|Non", enableFFTokens: true);
+        using var generator = new Generator(TinyModel, options);
+        generator.AppendTokens(Prompt);
+        while (!generator.IsDone())
+        {
+            generator.GenerateNextToken();
+        }
+        True(TinyTokenizer.Decode(generator.GetSequence(0)[Prompt.Length..]) is "Oui" or "Non");
+    }
+
     public static void SpeculationGivesTheSameTokens()
     {
         using GeneratorParams options = Params();

@@ -1,4 +1,5 @@
 using System.Diagnostics.CodeAnalysis;
+using System.Globalization;
 using System.Text.Json;
 using System.Text.Json.Nodes;
 
@@ -20,6 +21,12 @@ public sealed record ChatOptions
     /// <summary>The most tokens in prompt and reply together. By default, the model's context.</summary>
     public int? MaxContextTokens { get; init; }
 
+    /// <summary>Whether old turns make room when the context fills. By default they do.</summary>
+    public bool? DropTurns { get; init; }
+
+    /// <summary>The reply ends before the first of these in its text.</summary>
+    public IReadOnlyList<string>? Stop { get; init; }
+
     /// <summary>From 0 up, and 0 is greedy.</summary>
     public double? Temperature { get; init; }
 
@@ -35,8 +42,39 @@ public sealed record ChatOptions
     /// <summary>Above 0, and 1 is off.</summary>
     public double? RepetitionPenalty { get; init; }
 
+    /// <summary>From -2 to 2. Taken from a token's logit for each time that the reply has it.</summary>
+    public double? FrequencyPenalty { get; init; }
+
+    /// <summary>From -2 to 2. Taken from the logit of each token that the reply has.</summary>
+    public double? PresencePenalty { get; init; }
+
+    /// <summary>From -100 to 100, added to the logits of token ids.</summary>
+    public IReadOnlyDictionary<int, double>? LogitBias { get; init; }
+
+    /// <summary>Asks for <see cref="ChatReply.Logprobs"/>, with 0 to 20 alternatives for each token.</summary>
+    public int? Logprobs { get; init; }
+
+    /// <summary>A JSON Schema that the reply's text must match.</summary>
+    [StringSyntax(StringSyntaxAttribute.Json)]
+    public string? JsonSchema { get; init; }
+
+    /// <summary>A regular expression that the reply's text must match.</summary>
+    public string? Regex { get; init; }
+
+    /// <summary>A Lark grammar that the reply's text must match.</summary>
+    public string? LarkGrammar { get; init; }
+
     /// <summary>What the model may call.</summary>
     public IReadOnlyList<Tool>? Tools { get; init; }
+
+    /// <summary>Whether it must call a tool, and which.</summary>
+    public ToolChoice? ToolChoice { get; init; }
+
+    /// <summary>With false, the reply ends after its first call.</summary>
+    public bool? ParallelToolCalls { get; init; }
+
+    /// <summary>Only replies with the same salt share cached prompts.</summary>
+    public string? CacheSalt { get; init; }
 
     /// <summary>A Jinja chat template, in place of the model's.</summary>
     public string? Template { get; init; }
@@ -55,12 +93,24 @@ public sealed record ChatOptions
             ("system", options.System),
             ("max_new_tokens", options.MaxNewTokens),
             ("max_context_tokens", options.MaxContextTokens),
+            ("drop_turns", options.DropTurns),
+            ("stop", options.Stop is null ? null : new JsonArray([.. options.Stop.Select(stop => (JsonNode)stop)])),
             ("temperature", options.Temperature),
             ("top_k", options.TopK),
             ("top_p", options.TopP),
             ("seed", options.Seed),
             ("repetition_penalty", options.RepetitionPenalty),
+            ("frequency_penalty", options.FrequencyPenalty),
+            ("presence_penalty", options.PresencePenalty),
+            ("logit_bias", options.LogitBias is null ? null : new JsonObject(options.LogitBias.Select(ToEntry))),
+            ("logprobs", options.Logprobs),
+            ("json_schema", options.JsonSchema),
+            ("regex", options.Regex),
+            ("lark_grammar", options.LarkGrammar),
             ("tools", options.Tools is null ? null : new JsonArray([.. options.Tools.Select(tool => tool.ToJson())])),
+            ("tool_choice", options.ToolChoice?.ToJson()),
+            ("parallel_tool_calls", options.ParallelToolCalls),
+            ("cache_salt", options.CacheSalt),
             ("template", options.Template),
             ("template_variables", options.TemplateVariables?.DeepClone()),
             ("raw", options.Raw),
@@ -69,6 +119,32 @@ public sealed record ChatOptions
         var set = entries.Where(entry => entry.Value is not null);
         return new JsonObject(set.Select(entry => KeyValuePair.Create(entry.Key, entry.Value))).ToJsonString();
     }
+
+    private static KeyValuePair<string, JsonNode?> ToEntry(KeyValuePair<int, double> bias) =>
+        new(bias.Key.ToString(CultureInfo.InvariantCulture), bias.Value);
+}
+
+/// <summary>Whether a reply must call a <see cref="Tool"/>. Calls that it must make fit their schemas.</summary>
+public sealed record ToolChoice
+{
+    private readonly string _text;
+    private readonly bool _isName;
+
+    private ToolChoice(string text, bool isName = false) => (_text, _isName) = (text, isName);
+
+    /// <summary>The model decides.</summary>
+    public static ToolChoice Auto { get; } = new("auto");
+
+    /// <summary>It calls none.</summary>
+    public static ToolChoice None { get; } = new("none");
+
+    /// <summary>The reply is all calls.</summary>
+    public static ToolChoice Required { get; } = new("required");
+
+    /// <summary>The reply is one call of that tool.</summary>
+    public static ToolChoice Named(string name) => new(name, isName: true);
+
+    internal JsonNode ToJson() => _isName ? new JsonObject { ["name"] = _text } : (JsonNode)_text;
 }
 
 /// <summary>A function that the model may ask the program to call.</summary>

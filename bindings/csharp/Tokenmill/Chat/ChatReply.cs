@@ -1,5 +1,6 @@
 using System.Runtime.CompilerServices;
 using System.Text;
+using System.Text.Json.Nodes;
 
 namespace Tokenmill;
 
@@ -15,6 +16,7 @@ public sealed class ChatReply : IAsyncEnumerable<string>
     private readonly StringBuilder _text = new();
     private readonly StringBuilder _reasoning = new();
     private readonly List<ToolCall> _toolCalls = [];
+    private readonly List<TokenLogprob> _logprobs = [];
     private bool _ended;
 
     internal ChatReply(Chat chat, CancellationToken cancellationToken)
@@ -31,6 +33,9 @@ public sealed class ChatReply : IAsyncEnumerable<string>
 
     /// <summary>The calls read so far. Each awaits <see cref="Chat.AddToolResult"/>.</summary>
     public IReadOnlyList<ToolCall> ToolCalls => _toolCalls;
+
+    /// <summary>The tokens read so far, if <see cref="ChatOptions.Logprobs"/> is set.</summary>
+    public IReadOnlyList<TokenLogprob> Logprobs => _logprobs;
 
     /// <summary>Why the reply stopped.</summary>
     public StopReason StopReason { get; private set; }
@@ -139,6 +144,10 @@ public sealed class ChatReply : IAsyncEnumerable<string>
             }
 
             var piece = new ReplyPiece(TokenmillPieceGetKind(lent), NativeText.Copy(TokenmillPieceGetText(lent)));
+            if (NativeText.Copy(TokenmillPieceGetLogprobs(lent)) is { Length: > 0 } tokens)
+            {
+                _logprobs.AddRange(TokenLogprob.ListFrom(JsonNode.Parse(tokens)));
+            }
             switch (piece.Kind)
             {
                 case PieceKind.Text:
@@ -166,6 +175,7 @@ public sealed class ChatReply : IAsyncEnumerable<string>
             PromptTokens = (int)Figure("prompt_tokens"),
             CachedTokens = (int)Figure("cached_tokens"),
             GeneratedTokens = (int)Figure("generated_tokens"),
+            ReasoningTokens = (int)Figure("reasoning_tokens"),
             DroppedMessages = (int)Figure("dropped_messages"),
             PromptTime = TimeSpan.FromSeconds(Figure("prompt_seconds")),
             GenerationTime = TimeSpan.FromSeconds(Figure("generation_seconds")),

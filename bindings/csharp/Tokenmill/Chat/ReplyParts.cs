@@ -1,3 +1,5 @@
+using System.Text.Json.Nodes;
+
 namespace Tokenmill;
 
 /// <summary>What a piece of a reply is. Later versions may add kinds.</summary>
@@ -22,6 +24,20 @@ public readonly record struct ReplyPiece(PieceKind Kind, string Text);
 /// <param name="Arguments">A JSON object, as the model wrote it. It may not fit the tool's schema.</param>
 public sealed record ToolCall(string Id, string Name, string Arguments);
 
+/// <summary>A token, and how likely the model held it to be.</summary>
+/// <param name="Id">Its id.</param>
+/// <param name="Token">Its text, with U+FFFD for part of a character.</param>
+/// <param name="Logprob">The natural logarithm of its probability.</param>
+/// <param name="TopLogprobs">The likeliest tokens at its place.</param>
+public sealed record TokenLogprob(int Id, string Token, double Logprob, IReadOnlyList<TokenLogprob> TopLogprobs)
+{
+    internal static TokenLogprob[] ListFrom(JsonNode? tokens) =>
+    [
+        .. (tokens?.AsArray() ?? []).Select(token => new TokenLogprob(
+            (int)token!["id"]!, (string)token["token"]!, (double)token["logprob"]!, ListFrom(token["top_logprobs"]))),
+    ];
+}
+
 /// <summary>Why a reply stopped. Later versions may add reasons.</summary>
 public enum StopReason
 {
@@ -37,6 +53,8 @@ public enum StopReason
     ContextFull,
     /// <summary>It was cancelled, left unfinished, or ended by a change to the chat.</summary>
     Cancelled,
+    /// <summary>It came to one of <see cref="ChatOptions.Stop"/>.</summary>
+    StopString,
 }
 
 /// <summary>What a reply took.</summary>
@@ -50,6 +68,9 @@ public sealed record ChatUsage
 
     /// <summary>The reply, with its reasoning and calls, but not the token that ends it.</summary>
     public int GeneratedTokens { get; init; }
+
+    /// <summary>Those of the generated tokens that are reasoning.</summary>
+    public int ReasoningTokens { get; init; }
 
     /// <summary>How many messages left the history to make room.</summary>
     public int DroppedMessages { get; init; }

@@ -27,6 +27,10 @@ public class GeneratorParams : NativeObject
     public bool GetSearchBool(string searchOption) =>
         Checked(OgaGeneratorParamsGetSearchBool(Handle, searchOption, out bool value), value);
 
+    /// <summary>Makes the generated text match a <c>json_schema</c>, a <c>regex</c> or a <c>lark_grammar</c>.</summary>
+    public void SetGuidance(string type, string data, bool enableFFTokens = false) =>
+        Check(OgaGeneratorParamsSetGuidance(Handle, type, data, enableFFTokens));
+
     /// <summary>Sets a number for speculation, such as <c>ngram_size</c>, for the generators made from now on.</summary>
     public void SetSpeculativeNumber(string name, double value) =>
         Check(OgaGeneratorParamsSetSpeculativeNumber(Handle, name, value));

@@ -43,4 +43,6 @@ internal static unsafe partial class Native
     public static partial byte* TokenmillPieceGetToolName(IntPtr piece);
     [LibraryImport(Library)]
     public static partial byte* TokenmillPieceGetToolCallId(IntPtr piece);
+    [LibraryImport(Library)]
+    public static partial byte* TokenmillPieceGetLogprobs(IntPtr piece);
 }

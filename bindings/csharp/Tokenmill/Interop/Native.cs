@@ -99,6 +99,9 @@ internal static unsafe partial class Native
     [LibraryImport(Library, StringMarshallingCustomType = typeof(NativeText))]
     public static partial IntPtr OgaGeneratorParamsSetSearchNumber(NativeHandle parameters, string name, double value);
     [LibraryImport(Library, StringMarshallingCustomType = typeof(NativeText))]
+    public static partial IntPtr OgaGeneratorParamsSetGuidance(
+        NativeHandle parameters, string type, string data, [MarshalAs(UnmanagedType.U1)] bool fastForward);
+    [LibraryImport(Library, StringMarshallingCustomType = typeof(NativeText))]
     public static partial IntPtr OgaGeneratorParamsSetSearchBool(
         NativeHandle parameters, string name, [MarshalAs(UnmanagedType.U1)] bool value);
     [LibraryImport(Library, StringMarshallingCustomType = typeof(NativeText))]

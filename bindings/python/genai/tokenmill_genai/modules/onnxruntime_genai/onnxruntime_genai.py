@@ -18,19 +18,8 @@ class _NotSupportedYet(type):
 globals().update(
     (name, _NotSupportedYet(name, (), {}))
     for name in (
-        "Engine",
-        "EngineCapabilities",
-        "EngineErrorCode",
-        "EngineEvent",
-        "EngineEventBuffer",
-        "EngineEventFlags",
-        "FinishReason",
         "MtpGenerator",
-        "Request",
-        "RequestOptions",
         "StreamingProcessor",
-        "TurnOptions",
-        "TurnUsage",
         "register_execution_provider_library",
         "unregister_execution_provider_library",
     )

@@ -1,4 +1,4 @@
-#include "cli/transcript.h"
+#include "common/transcript.h"
 
 #include <algorithm>
 #include <cmath>
@@ -9,9 +9,9 @@
 
 #include "base/format.h"
 #include "base/json.h"
-#include "cli/console.h"
+#include "common/trimmed.h"
 
-namespace tokenmill::cli {
+namespace tokenmill {
 namespace {
 
 using enum TranscriptFormat;
@@ -79,4 +79,4 @@ std::string Transcript::finish(const Tokenmill::Transcription& transcription) co
                    Json(trimmed(text_)).dump());
 }
 
-}  // namespace tokenmill::cli
+}  // namespace tokenmill

@@ -5,9 +5,9 @@
 #include <cstddef>
 #include <string>
 
-#include "cli/commands.h"
+namespace tokenmill {
 
-namespace tokenmill::cli {
+enum class TranscriptFormat { kText, kSrt, kVtt, kJson };
 
 // Writes a document in one of the formats, a segment at a time. Each call gives the next part.
 class Transcript {
@@ -29,4 +29,4 @@ class Transcript {
 // Such as "01:02:03".
 std::string clock_time(double seconds);
 
-}  // namespace tokenmill::cli
+}  // namespace tokenmill

@@ -1,0 +1,147 @@
+#include "engine/engine.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "base/error.h"
+#include "base/log.h"
+
+namespace tokenmill {
+
+void Request::check_usable() const {
+  if (engine_ == nullptr) fail("the request is closed, or its engine is destroyed");
+  engine_->check_thread();
+}
+
+void Request::check_between_turns() const {
+  check_usable();
+  if (const uint64_t turn = conversation_->running_turn()) {
+    fail("turn {} of the request is still in progress", turn);
+  }
+  if (undelivered_events_ > 0) fail("the request has undelivered events: run the engine first");
+}
+
+uint64_t Request::begin_turn(std::span<const int32_t> tokens, const TurnOptions& options) {
+  check_between_turns();
+  const uint64_t id = conversation_->begin_turn(tokens, options);
+  engine_->line_.push_back(this);
+  return id;
+}
+
+bool Request::cancel_turn(uint64_t turn_id) {
+  check_usable();
+  if (turn_id == 0 || turn_id != conversation_->running_turn()) return false;
+  engine_->report(*this, conversation_->finish(FinishReason::kCancelled));
+  return true;
+}
+
+void Request::rewind_to_start_of_turn(uint64_t turn_id) {
+  check_between_turns();
+  conversation_->rewind_to_start_of(turn_id);
+}
+
+void Request::close() {
+  if (engine_ == nullptr) return;
+  engine_->check_thread();
+  engine_->close(*this);
+}
+
+Engine::Engine(std::shared_ptr<const Model> model) : model_(std::move(model)) {
+  if (model_->config().type == "whisper") fail("a Whisper model takes speech, and an engine text");
+}
+
+Engine::~Engine() {
+  for (const std::shared_ptr<Request>& request : requests_) {
+    request->engine_ = nullptr;
+    request->conversation_.reset();
+  }
+}
+
+void Engine::check_thread() const {
+  if (std::this_thread::get_id() == thread_) return;
+  fail("an engine and its requests must be used from the thread that created the engine");
+}
+
+size_t Engine::max_step_tokens() const {
+  const size_t most = model_->scheduler().limits().max_step_tokens;
+  const size_t chosen = model_->config().engine.max_scheduled_tokens;
+  return chosen > 0 ? std::min(chosen, most) : most;
+}
+
+std::shared_ptr<Request> Engine::create_request(uint64_t max_session_tokens, void* handle) {
+  close_abandoned();
+  auto request = std::make_shared<Request>();
+  request->conversation_ = std::make_unique<Conversation>(model_, max_session_tokens);
+  request->engine_ = this;
+  request->handle = handle;
+  return requests_.emplace_back(std::move(request));
+}
+
+bool Engine::has_pending_requests() {
+  close_abandoned();
+  return !line_.empty() || !events_.empty();
+}
+
+std::vector<Engine::Event> Engine::run(size_t capacity) {
+  close_abandoned();
+  if (events_.empty() && !line_.empty() && capacity > 0) step();
+  std::vector<Event> events;
+  for (; !events_.empty() && events.size() < capacity; events_.pop_front()) {
+    --events.emplace_back(events_.front()).request->undelivered_events_;
+  }
+  return events;
+}
+
+void Engine::step() {
+  std::vector<Request*> running = line_;
+  running.resize(std::min(running.size(), max_batch_size()));
+  std::vector<Scheduler::Request> needs(running.size());
+  std::ranges::transform(running, needs.begin(),
+                         [](Request* request) { return request->conversation_->next_request(); });
+  std::vector<Sequence*> resting;
+  for (const std::shared_ptr<Request>& request : requests_) {
+    if (std::ranges::count(running, request.get()) > 0) continue;
+    resting.push_back(&request->conversation_->sequence());
+  }
+  const int32_t chunk_size = model_->config().search.chunk_size;
+  const std::vector<std::exception_ptr> failures = model_->scheduler().step(
+      needs, resting, chunk_size > 0 ? chunk_size : SIZE_MAX, max_step_tokens());
+
+  for (size_t index = 0; index < running.size(); ++index) {
+    Conversation& conversation = *running[index]->conversation_;
+    std::optional<TurnEvent> event;
+    try {
+      if (failures[index]) std::rethrow_exception(failures[index]);
+      event = conversation.advance();
+    } catch (const std::exception& error) {
+      // An event has no place for the message.
+      log::warning(formatted("turn {} failed: {}", conversation.running_turn(), error.what()));
+      event = conversation.finish(FinishReason::kFailed);
+    }
+    if (event) report(*running[index], *event);
+  }
+}
+
+void Engine::report(Request& request, const TurnEvent& event) {
+  if (event.finish_reason != FinishReason::kNone) std::erase(line_, &request);
+  events_.push_back({event, request.shared_from_this()});
+  ++request.undelivered_events_;
+}
+
+void Engine::close(Request& request) {
+  const std::shared_ptr<Request> held = request.shared_from_this();
+  std::erase(line_, &request);
+  std::erase_if(events_, [&](const Event& event) { return event.request == held; });
+  std::erase(requests_, held);
+  request.engine_ = nullptr;
+  request.conversation_.reset();
+}
+
+void Engine::close_abandoned() {
+  check_thread();
+  for (size_t index = requests_.size(); index-- > 0;) {
+    if (requests_[index]->handle == nullptr) close(*requests_[index]);
+  }
+}
+
+}  // namespace tokenmill

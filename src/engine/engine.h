@@ -1,0 +1,78 @@
+#pragma once
+
+#include <atomic>
+#include <cstddef>
+#include <cstdint>
+#include <deque>
+#include <memory>
+#include <span>
+#include <thread>
+#include <vector>
+
+#include "engine/conversation.h"
+
+namespace tokenmill {
+
+class Engine;
+
+// A conversation on an engine. ort_genai_c.h describes each call.
+class Request : public std::enable_shared_from_this<Request> {
+ public:
+  uint64_t begin_turn(std::span<const int32_t> tokens, const TurnOptions& options);
+  bool cancel_turn(uint64_t turn_id);
+  void rewind_to_start_of_turn(uint64_t turn_id);
+  void close();
+  // Fails unless it is open, and this is its engine's thread.
+  void check_usable() const;
+
+  // What the caller knows it by. Any thread may clear this, and the engine then closes it.
+  std::atomic<void*> handle = nullptr;
+
+ private:
+  friend class Engine;
+
+  void check_between_turns() const;
+
+  Engine* engine_ = nullptr;  // both are null once it is closed
+  std::unique_ptr<Conversation> conversation_;
+  size_t undelivered_events_ = 0;
+};
+
+// GenAI's Engine: many requests, whose turns advance together, a step for each call of `run`.
+class Engine {
+ public:
+  struct Event : TurnEvent {
+    std::shared_ptr<Request> request;
+  };
+
+  explicit Engine(std::shared_ptr<const Model> model);
+  Engine(const Engine&) = delete;
+  Engine& operator=(const Engine&) = delete;
+  ~Engine();
+
+  std::shared_ptr<Request> create_request(uint64_t max_session_tokens, void* handle);
+  bool has_pending_requests();
+  // Up to `capacity` events: those that were held over, or else those of a step.
+  std::vector<Event> run(size_t capacity);
+
+  size_t max_batch_size() const { return model_->config().engine.max_batch_size; }
+  size_t max_step_tokens() const;
+  size_t max_request_length() const { return Conversation::most_tokens(*model_); }
+  void check_thread() const;
+
+ private:
+  friend class Request;
+
+  void step();
+  void report(Request& request, const TurnEvent& event);
+  void close(Request& request);
+  void close_abandoned();
+
+  std::shared_ptr<const Model> model_;
+  std::thread::id thread_ = std::this_thread::get_id();
+  std::vector<std::shared_ptr<Request>> requests_;
+  std::vector<Request*> line_;  // those with a turn under way, in the order that it began
+  std::deque<Event> events_;
+};
+
+}  // namespace tokenmill

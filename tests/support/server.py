@@ -1,0 +1,64 @@
+"""Runs `tokenmill serve` on loopback."""
+
+import contextlib
+import http.client
+import json
+import socket
+import time
+
+import openai
+from prometheus_client.parser import text_string_to_metric_families
+
+from support.command import TIMEOUT, environment, read_until, started
+
+
+class Server:
+    def __init__(self, process, port):
+        self.process, self.port, self.address = process, port, f"http://127.0.0.1:{port}"
+
+    def client(self, key="none"):
+        return openai.OpenAI(base_url=f"{self.address}/v1", api_key=key, max_retries=0)
+
+    def send(self, path, body=None, method=None, **headers):
+        """The response, with its body as `text`. A body that is not bytes goes as JSON."""
+        if body is not None and not isinstance(body, bytes):
+            body = json.dumps(body).encode()
+        connection = http.client.HTTPConnection("127.0.0.1", self.port, timeout=TIMEOUT)
+        with contextlib.closing(connection):
+            named = {name.replace("_", "-"): value for name, value in headers.items()}
+            connection.request(method or ("GET" if body is None else "POST"), path, body, named)
+            response = connection.getresponse()
+            response.text = response.read().decode()
+        return response
+
+    def post_and_leave_unread(self, path, body):
+        """The connection."""
+        content = json.dumps(body).encode()
+        head = f"POST {path} HTTP/1.1\r\nHost: localhost\r\nContent-Length: {len(content)}\r\n\r\n"
+        connection = socket.create_connection(("127.0.0.1", self.port), TIMEOUT)
+        connection.sendall(head.encode() + content)
+        return connection
+
+    def metric(self, name, **labels):
+        families = text_string_to_metric_families(self.send("/metrics").text)
+        samples = (sample for family in families for sample in family.samples)
+        wanted = (f"tokenmill_{name}", labels)
+        return sum(sample.value for sample in samples if (sample.name, sample.labels) == wanted)
+
+    def wait_for(self, name, value, **labels):
+        deadline = time.monotonic() + TIMEOUT
+        while self.metric(name, **labels) != value:
+            assert time.monotonic() < deadline, f"{name} never became {value}"
+            time.sleep(0.01)
+
+
+@contextlib.contextmanager
+def serving(model, *flags, **variables):
+    arguments = ["serve", "-m", model, "--port", 0, "--name", "test", *flags]
+    with started(*arguments, env=environment(**variables)) as process:
+        read_until(process.stderr.fileno(), b"Serving at http://127.0.0.1:")
+        yield Server(process, int(read_until(process.stderr.fileno(), b"\n")))
+
+
+def asking(text="Hi", **parameters):
+    return {"model": "test", "messages": [{"role": "user", "content": text}], **parameters}
