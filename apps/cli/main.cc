@@ -135,7 +135,10 @@ void add_serve(CLI::App& app, Arguments& given) {
       .add_option("--adapter", options.adapters, "NAME=PATH of a LoRA to serve as the model NAME")
       ->allow_extra_args(false);
   command.add_option("--speech-model", options.speech_model, "A Whisper model to serve as well");
-  command.add_option("--api-key", options.api_key, "Required of clients; or set TOKENMILL_API_KEY");
+  // An empty one must not count as none: it may be a script's unset variable.
+  command.add_option_function<std::string>(
+      "--api-key", [&options](const std::string& key) { options.api_key = key; },
+      "Required of clients; or set TOKENMILL_API_KEY");
   command
       .add_option("--allow-origin", options.origins, "A site whose pages may use the server, or *")
       ->allow_extra_args(false);

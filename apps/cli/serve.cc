@@ -1,6 +1,7 @@
 #include <atomic>
 #include <chrono>
 #include <csignal>
+#include <cstdlib>
 #include <thread>
 
 #include "base/error.h"
@@ -86,7 +87,8 @@ Models load_models(const ModelOptions& main, const ServeOptions& options) {
 }  // namespace
 
 void serve(const ModelOptions& model, const ServeOptions& options) {
-  const auto key = options.api_key ? options.api_key : environment_variable("TOKENMILL_API_KEY");
+  std::optional<std::string> key = options.api_key;
+  if (const char* variable = std::getenv("TOKENMILL_API_KEY"); variable && !key) key = variable;
   if (key == "") fail("the API key is empty");
   // Before the model loads, so that a port in use is found at once.
   HttpServer http(options.host, options.port,

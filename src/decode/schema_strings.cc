@@ -4,6 +4,7 @@
 
 #include "base/error.h"
 #include "decode/grammar_text.h"
+#include "decode/json_pattern.h"
 
 namespace tokenmill::schema {
 namespace {
@@ -11,36 +12,25 @@ namespace {
 using jinja::Dict;
 using jinja::Value;
 
-constexpr std::string_view kFormats[] = {
-    "date",         "date-time",    "duration",
-    "email",        "hostname",     "ipv4",
-    "ipv6",         "json-pointer", "relative-json-pointer",
-    "time",         "uri",          "uri-reference",
-    "uri-template", "uuid",
+constexpr std::string_view kFormatsOfXGrammar[] = {
+    "duration", "email",         "hostname",     "ipv6", "json-pointer", "relative-json-pointer",
+    "uri",      "uri-reference", "uri-template", "uuid",
 };
 
-// XGrammar leaves what JSON must escape out of a pattern's classes, but would write it unescaped
-// where the pattern asks for nothing else.
-void check_needs_no_escape(std::string_view pattern) {
-  bool in_class = false;
-  for (size_t at = 0; at < pattern.size(); ++at) {
-    const bool is_escaped = pattern[at] == '\\' && at + 1 < pattern.size();
-    const char c = pattern[is_escaped ? ++at : at];
-    if (!is_escaped) in_class = in_class ? c != ']' : c == '[';
-    const bool needs_escape = c == '"' || static_cast<unsigned char>(c) < ' ' ||
-                              (is_escaped && std::string_view("\\fnrtv").find(c) != SIZE_MAX);
-    if (needs_escape && !in_class) {
-      fail("a \"pattern\" with a quote, a backslash or a control character is not supported");
-    }
-  }
-}
-
-// A schema's pattern may match anywhere in the string, and XGrammar's is the whole of it.
-std::string anchored(const std::string& pattern) {
-  check_regex_depth(pattern);
-  check_needs_no_escape(pattern);
-  if (pattern.find('|') != std::string::npos) return pattern;
-  return (pattern.starts_with('^') ? "" : ".*") + pattern + (pattern.ends_with('$') ? "" : ".*");
+// XGrammar's own would allow the 31st of June, and a byte written as 022.
+std::string pattern_of_format(const std::string& format) {
+  const std::string date =
+      R"(([1-9]\d{3}-((0[1-9]|1[0-2])-(0[1-9]|1\d|2[0-8])|(0[13-9]|1[0-2])-(29|30))"
+      R"(|(0[13578]|1[02])-31)|([1-9]\d(0[48]|[2468][048]|[13579][26])|([2468][048]|[13579][26])00))"
+      R"(-02-29))";
+  const std::string time =
+      R"(([01]\d|2[0-3]):[0-5]\d:[0-5]\d(\.\d{1,9})?(Z|[+-]([01]\d|2[0-3]):[0-5]\d))";
+  const std::string byte = R"((25[0-5]|2[0-4]\d|1\d\d|[1-9]?\d))";
+  if (format == "date") return date;
+  if (format == "time") return time;
+  if (format == "date-time") return date + 'T' + time;
+  if (format == "ipv4") return formatted("{0}(\\.{0}){{3}}", byte);
+  fail("the \"format\" \"{}\" is not supported", format);
 }
 
 }  // namespace
@@ -57,18 +47,21 @@ Dict narrow_string(const Dict& schema) {
   }
   Dict narrowed;
   narrowed.set("type", Value::string("string"));
-  if (format) {
-    if (std::ranges::count(kFormats, format->as_string()) == 0) {
-      fail("the \"format\" \"{}\" is not supported", format->as_string());
-    }
+  const auto set_pattern = [&](const std::string& text) {
+    check_regex_depth(text);
+    // For a pattern that is all ASCII, XGrammar builds an automaton, and gets (ab+)? wrong.
+    narrowed.set("pattern", Value::string(formatted("(?:{})é{{0}}", pattern_for_json_text(text))));
+  };
+  if (format && std::ranges::count(kFormatsOfXGrammar, format->as_string()) > 0) {
     narrowed.set("format", *format);
+  } else if (format) {
+    set_pattern('^' + pattern_of_format(format->as_string()) + '$');
   } else if (pattern) {
-    narrowed.set("pattern", Value::string(anchored(pattern->as_string())));
+    set_pattern(pattern->as_string());
   } else if (least || most) {
     // XGrammar's own lengths would let control characters in unescaped.
-    narrowed.set("pattern",
-                 Value::string(formatted(".{{{},{}}}", least ? least->as_integer() : 0,
-                                         most ? std::to_string(most->as_integer()) : "")));
+    set_pattern(formatted("^.{{{},{}}}$", least ? least->as_integer() : 0,
+                          most ? std::to_string(most->as_integer()) : ""));
   }
   return narrowed;
 }

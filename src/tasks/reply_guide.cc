@@ -20,17 +20,16 @@ using jinja::Value;
 struct CallStyle {
   std::string_view opening;
   std::string_view closing;
-  std::string_view padding;  // inside the markers
-  bool is_list;              // rather than a pair of markers for each call
+  bool is_list;  // rather than a pair of markers for each call
   std::string_view arguments_key = "arguments";
 };
 
 constexpr CallStyle kMarkedStyles[] = {
-    {"<tool_call>", "</tool_call>", "\n", false},   // Qwen and Hermes
-    {"<|tool_call|>", "<|/tool_call|>", "", true},  // Phi-4
-    {"[TOOL_CALLS]", "", "", true},                 // Mistral
+    {"<tool_call>", "</tool_call>", false},     // Qwen and Hermes
+    {"<|tool_call|>", "<|/tool_call|>", true},  // Phi-4
+    {"[TOOL_CALLS]", "", true},                 // Mistral
 };
-constexpr CallStyle kBareStyle = {"", "", "", false, "parameters"};  // Llama 3
+constexpr CallStyle kBareStyle = {"", "", false, "parameters"};  // Llama 3
 
 const CallStyle& call_style(std::string_view prompt, const Tokenizer& tokenizer) {
   const auto* found = std::ranges::find_if(kMarkedStyles, [&](const CallStyle& style) {
@@ -48,6 +47,9 @@ std::string arguments_schema(const Value& tool, bool is_enforced) {
   if (is_enforced && given.is(Type::kDict)) schema = given.as_dict();
   if (is_enforced && schema.size() == 0) schema.set("additionalProperties", Value::boolean(false));
   schema.set("type", Value::string("object"));
+  // As templates write the calls that models learn from.
+  schema.set("x-guidance",
+             jinja::read_json(R"({"item_separator": ", ", "key_separator": ": "})", ""));
   return jinja::to_json(Value::dict(std::move(schema)), {});
 }
 
@@ -80,9 +82,10 @@ std::string tool_grammar(const ChatOptions& options, std::string_view prompt,
     return id ? formatted("<[{}]>", *id) : lark_literal(text);
   };
   const std::string opening = marker(style.opening);
+  const char* list =
+      options.parallel_tool_calls ? R"("[" call (", " call)* "]")" : R"("[" call "]")";
   const std::string body =
-      formatted("{0} {1} {0} {2}", lark_literal(style.padding),
-                style.is_list ? R"("[" call (", " call)* "]")" : "call", marker(style.closing));
+      formatted(R"("\n"? {} "\n"? {})", style.is_list ? list : "call", marker(style.closing));
   std::string rules = call_rule(options, style);
   if (options.tool_choice == ToolChoice::kAuto && !options.format && !style.opening.empty()) {
     // The shape in which XGrammar keeps text free until a marker.

@@ -1,6 +1,7 @@
 """Guided text from random logits, which try every corner of a grammar, checked by other code."""
 
 import json
+import random
 import re
 
 import jsonschema
@@ -68,11 +69,30 @@ def test_every_finished_text_is_valid(bytewise, name):
 
 
 @pytest.mark.parametrize(
-    "pattern", [r"\d{2,4}/[a-f]+", "(yes|no)\n", "é{2}.日本", r'[^"]{3}"', r"^a\/b$", "(?:ab)*c?"]
+    "pattern",
+    [r"\d{2,4}/[a-f]+", "(yes|no)\n", "é{2}.日本", r'[^"]{3}"', r"^a\/b$", "(?:ab)*c?", "a(bc+)?"],
 )
 def test_every_text_matches_its_regex(bytewise, pattern):
     for text in random_texts(bytewise, "regex", pattern):
         assert re.fullmatch(pattern, text), text
+
+
+def random_pattern(rng, depth=3):
+    if depth == 0:
+        return rng.choice(["a", "b", "é", "[a-c]", r'[^a-y"\]}@]', r"\.", r"\d"])
+    parts = [random_pattern(rng, rng.randrange(depth)) for _ in range(rng.randint(1, 3))]
+    repetition = rng.choice(["", "?", "*", "+", "{2}", "{1,3}"])
+    return f"({rng.choice(['', '', '|']).join(parts)}){repetition}"
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_random_patterns(bytewise, seed):
+    rng = random.Random(seed)
+    pattern = f"^x{random_pattern(rng)}{random_pattern(rng)}$"
+    for text in random_texts(bytewise, "regex", pattern, 6):
+        assert re.fullmatch(pattern, text), (pattern, text)
+    for text in random_texts(bytewise, "json_schema", json.dumps({"pattern": pattern}), 6):
+        assert re.fullmatch(pattern, json.loads(text)), (pattern, text)
 
 
 def test_a_grammar_has_schemas_and_special_tokens(bytewise):
@@ -97,7 +117,8 @@ def test_a_grammar_has_schemas_and_special_tokens(bytewise):
         ({"type": "number", "multipleOf": 0.5}, "multipleOf"),
         ({"type": "string", "format": "colour"}, '"format" "colour"'),
         ({"pattern": "a", "maxLength": 3}, '"maxLength" is not supported beside "pattern"'),
-        ({"pattern": 'a"'}, '"pattern" with a quote'),
+        ({"pattern": "a(?=b)"}, '"pattern" with a lookaround'),
+        ({"pattern": r"\bword"}, r'"pattern" with \b'),
         ({"enum": ["ab"], "maxLength": 1}, '"maxLength"'),
         ({"oneOf": [{"type": "integer"}, {"type": "number"}]}, '"oneOf"'),
         ({"$ref": "https://example.com/schema"}, '"$ref"'),
@@ -182,7 +203,7 @@ def test_forced_tokens_are_each_reported_and_take_no_step(bytewise):
 
 @pytest.mark.parametrize(
     ("kind", "data"),
-    [("regex", r"[a-z]{5,30}\d{2}"), ("lark_grammar", 'start: W (" " W)?\nW: /[a-z]{3,9}/')],
+    [("regex", r"[a-z]{5,30}[0-9]{2}"), ("lark_grammar", 'start: W (" " W)?\nW: /[a-z]{3,9}/')],
 )
 def test_a_real_vocabulary_gives_genais_tokens(folder, kind, data):
     theirs = on_genai(guided_tokens, "onnxruntime_genai", str(folder), kind, data)

@@ -21,6 +21,7 @@ from support.server import asking, serving
 from tokenmill import Adapters, Chat, Model
 
 WEATHER = {"type": "function", "function": {"name": "weather", "parameters": {"type": "object"}}}
+STRICT = WEATHER | {"function": WEATHER["function"] | {"strict": True}}
 
 
 @pytest.fixture(scope="module")
@@ -88,9 +89,7 @@ def test_reasoning_is_apart_and_can_be_turned_off(client):
 
 
 def test_a_tool_is_called_and_answered(client):
-    choice = answer(
-        client, "<call>", tools=[WEATHER | {"function": WEATHER["function"] | {"strict": True}}]
-    )
+    choice = answer(client, "<call>", tools=[STRICT])
     [call] = choice.message.tool_calls
     assert (choice.finish_reason, choice.message.content) == ("tool_calls", None)
     assert (call.function.name, json.loads(call.function.arguments)) == (
@@ -116,7 +115,7 @@ def test_a_schema_and_a_choice_of_tool_are_enforced(client):
     tool = openai.pydantic_function_tool(Order)
     choice = {"type": "function", "function": {"name": "Order"}}
     called = client.chat.completions.parse(
-        **asking(tools=[WEATHER, tool], tool_choice=choice, seed=1)
+        **asking(tools=[STRICT, tool], tool_choice=choice, seed=1)
     )
     assert isinstance(called.choices[0].message.tool_calls[0].function.parsed_arguments, Order)
     # The bias is on "}".
@@ -169,7 +168,7 @@ def test_an_adapter_is_a_model_of_its_own(tiny):
     chat.set_active_adapter(adapters, "own")
     plain, tuned = (answer(tiny, model=name, max_tokens=8).message for name in ("test", "tuned"))
     assert plain.content != tuned.content == chat.send("Hi").read()
-    with pytest.raises(openai.NotFoundError, match="model_not_found"):
+    with pytest.raises(openai.NotFoundError, match="other"):
         answer(tiny, model="other")
 
 

@@ -8,7 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 import openai
 import pytest
 
-from support.command import TIMEOUT, error_of, read_until
+from support.command import TIMEOUT, environment, error_of, read_until
 from support.fixtures import hub_checkpoint
 from support.server import asking, serving
 
@@ -133,3 +133,4 @@ def test_a_server_that_cannot_start_says_why(server, scripted):
     assert "in use" in error_of(*serve, server.port)
     assert "NAME=PATH" in error_of(*serve, 0, "--adapter", "folder")
     assert "key is empty" in error_of(*serve, 0, "--api-key", "")
+    assert "key is empty" in error_of(*serve, 0, env=environment(TOKENMILL_API_KEY=""))

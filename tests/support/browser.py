@@ -86,7 +86,7 @@ class Page:
 @contextlib.contextmanager
 def browser(profile):
     program = os.environ.get("CHROMIUM", UNPACKED / "chromium/chromium-headless-shell")
-    libraries = ":".join(map(str, UNPACKED.glob("*-linux-gnu")))
+    libraries = ":".join(map(str, [*UNPACKED.glob("*-linux-gnu"), *UNPACKED.glob("*/pulseaudio")]))
     ours, theirs = socket.socketpair()
     ours.settimeout(TIMEOUT)
     # It reads descriptor 3 and writes 4.

@@ -23,7 +23,8 @@ SCHEMAS = {
     "unanchored pattern": {"type": "string", "pattern": "@"},
     "alternatives": {"type": "string", "pattern": "^(cat|dog)$|^bird$"},
     "accented pattern": {"type": "string", "pattern": "^é.[^a]ü$"},
-    "wide classes": {"type": "string", "pattern": r"^\S\s[^x]\W.$"},
+    "wide classes": {"type": "string", "pattern": r"^\S\s[^x\d-][\w.-].$"},
+    "escapes": {"type": "string", "pattern": r'^"\\[\n\t]\x01\u00e9+?$'},
     "integer range": {"type": "integer", "minimum": -17, "exclusiveMaximum": 230},
     "multiples": {"type": "integer", "minimum": 10, "maximum": 99, "multipleOf": 7},
     "number range": {"type": "number", "exclusiveMinimum": 0, "maximum": 1.5},
@@ -75,5 +76,5 @@ SCHEMAS = {
         "x-guidance": {"whitespace_flexible": False, "key_separator": ": ", "item_separator": ", "},
     },
     **{name: {"type": "string", "format": name} for name in ("time", "uuid", "ipv4", "email")},
-    "date": {"type": "string", "format": "date"},
+    **{name: {"type": "string", "format": name} for name in ("date", "date-time", "ipv6")},
 }
