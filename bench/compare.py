@@ -9,6 +9,8 @@ from models import MODELS
 from quality import quality
 from reuse import draft, prefix, speculation
 from scaling import crowding, startup, threads
+from serving import concurrency, guidance
+from soak import soak
 from speech import SIZES, measure_speech
 from table import ROWS, measure_row, print_table, record_of, recorded
 from timing import Setup, inspected, on_random_tokens, print_rates, worker
@@ -101,6 +103,9 @@ MEASUREMENTS = {
     threads: "all threads against one",
     crowding: "more threads than free cores",
     batch: "eight rows against one",
+    concurrency: "eight requests at once, against one and beside llama.cpp",
+    soak: "2,000 mixed requests to the server, from 64 clients",
+    guidance: "the cost of a grammar's masks",
     sampling: "the cost of top-k and top-p",
     adapter: "the cost of a LoRA adapter",
     languages: "C# and Python against C++",

@@ -107,6 +107,50 @@ def with_speculation(
     }
 
 
+def on_engine(model: og.Model, requests: int, prompt: int, new: int, seed: int) -> dict[str, float]:
+    start = time.perf_counter()
+    engine = og.Engine(model)
+    events = engine.create_event_buffer(requests)
+    held = [engine.create_request() for _ in range(requests)]
+    for index, request in enumerate(held):
+        options = og.TurnOptions(request)
+        options.set_min_generated_tokens(new)
+        options.set_max_generated_tokens(new)
+        request.begin_turn(random_tokens(f"{seed} {index}", prompt), options)
+    tokens = 0
+    while engine.has_pending_requests():
+        tokens += len(engine.run(events))
+    assert tokens == requests * new
+    return {"rate": tokens / (time.perf_counter() - start)}
+
+
+def with_guidance(model: og.Model, kind: str, data: str, seed: int) -> dict[str, float]:
+    """The time that a guided pick takes beyond a free one's, as a share of a free token's."""
+    tokenizer = og.Tokenizer(model)
+    messages = json.dumps([{"role": "user", "content": "Invent some people who work at a mill."}])
+    prompt = tokenizer.encode(tokenizer.apply_chat_template(messages)).tolist()
+    params = og.GeneratorParams(model)
+    params.set_search_options(
+        max_length=len(prompt) + 128, do_sample=True, top_k=50, random_seed=seed
+    )
+    free_pick = time_picks(model, params, prompt)
+    params.set_guidance(kind, data)
+    start = time.perf_counter()
+    generator = og.Generator(model, params)
+    compiling = time.perf_counter() - start
+    generator.append_tokens(prompt)
+    steps, picks = [], []
+    while not generator.is_done():
+        start = time.perf_counter()
+        generator.get_logits()
+        scored = time.perf_counter()
+        generator.generate_next_token()
+        steps.append(scored - start)
+        picks.append(time.perf_counter() - scored)
+    share = (statistics.fmean(picks) - free_pick) / (statistics.fmean(steps) + free_pick)
+    return {"compiling": compiling, "share": share}
+
+
 def measure(
     model: og.Model,
     prompt: int,
@@ -147,7 +191,7 @@ def measure(
 
 
 JOBS: dict[str, Callable[..., dict[str, float]]] = {
-    job.__name__: job for job in (measure, with_adapter, with_speculation)
+    job.__name__: job for job in (measure, on_engine, with_adapter, with_guidance, with_speculation)
 }
 
 
