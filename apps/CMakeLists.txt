@@ -19,6 +19,8 @@ target_link_libraries(tokenmill_cli PRIVATE tokenmill tokenmill_base CLI11::CLI1
 target_link_options(tokenmill_cli PRIVATE ${TOKENMILL_STATIC_RUNTIME})
 target_precompile_headers(tokenmill_cli PRIVATE ${TOKENMILL_COMMON_HEADERS} <chrono>
                                                 <nlohmann/json.hpp>)
+# The library does the heavy work, and JSON's templates are slow to optimise.
+target_compile_options(tokenmill_cli PRIVATE -Og)
 # CLI11 and cpp-httplib take far longer to optimise than they ever run.
 set_source_files_properties(cli/main.cc server/http.cc PROPERTIES COMPILE_OPTIONS -O0
                                                                   SKIP_PRECOMPILE_HEADERS ON)

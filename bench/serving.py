@@ -89,9 +89,8 @@ def concurrency(setup: Setup) -> None:
         ]
         rounds = [[run["rate"] for run in row] for row in in_turns(setup.rounds, *runs)]
     print(f"\nllama.cpp, {CLIENTS} at once: {spread((max(row[4:]) for row in rounds), 0)} tokens/s")
-    print(
-        f"\n| Tokens/s | One | {CLIENTS} at once | Over one | Over llama.cpp |\n|---|---|---|---|---|"
-    )
+    print(f"\n| Tokens/s | One | {CLIENTS} at once | Over one | Over llama.cpp |")
+    print("|---|---|---|---|---|")
     for title, one, many in ("Engine", 0, 1), ("Server, streaming", 2, 3):
         cells = [spread((row[column] for row in rounds), 0) for column in (one, many)]
         cells.append(spread((row[many] / row[one] for row in rounds), 2))
@@ -100,9 +99,8 @@ def concurrency(setup: Setup) -> None:
 
 
 def guidance(setup: Setup) -> None:
-    print(
-        "\n| Guidance | Compiling, ms | Added to a token, first use | Later uses |\n|---|---|---|---|"
-    )
+    print("\n| Guidance | Compiling, ms | Added to a token, first use | Later uses |")
+    print("|---|---|---|---|")
     with worker("Tokenmill", setup) as ours:
         ours(job="with_guidance", kind="regex", data="a", seed=0)  # reads the vocabulary
         for title, (kind, grammar) in GUIDED.items():

@@ -17,8 +17,11 @@ OgaResult* OgaConfigOverlay(OgaConfig* config, const char* json) {
 }
 
 OgaResult* OgaConfigClearProviders(OgaConfig* config) {
-  return guarded({REQUIRED(config)},
-                 [&] { config->config.decoder.session_options.clear_providers(); });
+  return guarded({REQUIRED(config)}, [&] {
+    config->config.decoder.session_options.clear_providers();
+    // Whisper's encoder then follows the decoder.
+    if (auto& encoder = config->config.encoder) encoder->session_options.clear_providers();
+  });
 }
 
 OgaResult* OgaConfigAppendProvider(OgaConfig* config, const char* provider) {

@@ -14,6 +14,7 @@ template <class Load>
 auto from_paths(const OgaStringArray& paths, const char* noun, Load load) {
   if (paths.strings.empty()) fail("no {} was given", noun);
   std::vector<std::invoke_result_t<Load, std::string>> loaded;
+  loaded.reserve(paths.strings.size());
   for (const std::string& path : paths.strings) loaded.push_back(load(path));
   return loaded;
 }

@@ -150,9 +150,9 @@ class PatternReader {
 
   char32_t take_hex(size_t digits) {
     uint32_t value = 0;
-    const char* end = rest_.data() + std::min(digits, rest_.size());
-    if (std::from_chars(rest_.data(), end, value, 16).ptr - rest_.data() !=
-        std::ptrdiff_t(digits)) {
+    const std::string hex(rest_.substr(0, digits));
+    const char* end = std::from_chars(hex.data(), hex.data() + hex.size(), value, 16).ptr;
+    if (static_cast<size_t>(end - hex.data()) != digits) {
       refuse("a malformed hexadecimal escape");
     }
     rest_.remove_prefix(digits);

@@ -2,6 +2,7 @@
 // always goes on, and one that has made way waits until all of its tokens fit again.
 
 #include <algorithm>
+#include <ranges>
 
 #include "base/arithmetic.h"
 #include "engine/scheduler.h"
@@ -44,9 +45,9 @@ bool Scheduler::make_room(size_t tokens, std::span<Job* const> younger) {
       if (evict(*sequence) && fits()) return true;
     }
   }
-  for (auto job = younger.rbegin(); job != younger.rend(); ++job) {
+  for (const Job* job : std::views::reverse(younger)) {
     bool has_freed = false;
-    for (const Request& request : (*job)->requests) {
+    for (const Request& request : job->requests) {
       // A tap would collect its outputs twice.
       if (request.tap == nullptr) has_freed |= evict(*request.sequence);
     }

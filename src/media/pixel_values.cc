@@ -65,9 +65,9 @@ void PixelWriter::write_patches(const Image& image, Patches patches, std::span<f
   });
 }
 
-void PixelWriter::write_overview_and_tiles(const Image& image, size_t side, Filter filter,
-                                           std::span<float> out, size_t threads) const {
-  const std::vector<float> levels = resize_unrounded(image, side, side, filter);
+void PixelWriter::write_overview_and_tiles(const Image& image, size_t side, std::span<float> out,
+                                           size_t threads) const {
+  const std::vector<float> levels = resize_unrounded(image, side, side, Filter::kBicubic);
   const size_t plane = side * side;
   for (size_t channel = 0; channel < kChannels; ++channel) {
     for (size_t i = 0; i < plane; ++i) {

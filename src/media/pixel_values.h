@@ -52,8 +52,8 @@ class PixelWriter {
   void write_patches(const Image& image, Patches patches, std::span<float> out,
                      size_t threads) const;
   // Phi's: before the tiles comes the whole image, resized to one without rounding to bytes.
-  void write_overview_and_tiles(const Image& image, size_t side, Filter filter,
-                                std::span<float> out, size_t threads) const;
+  void write_overview_and_tiles(const Image& image, size_t side, std::span<float> out,
+                                size_t threads) const;
 
  private:
   size_t source_of(size_t channel) const;

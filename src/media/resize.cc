@@ -203,6 +203,14 @@ Image resize(const Image& image, size_t width, size_t height, Filter filter, siz
   return with_height(with_width(image, width, filter, team), height, filter, team);
 }
 
+Image resize_width_first(const Image& image, size_t width, size_t height, Filter filter,
+                         size_t threads) {
+  if (!height_goes_first(image, width, height))
+    return resize(image, width, height, filter, threads);
+  return resize(resize(image, width, image.height, filter, threads), width, height, filter,
+                threads);
+}
+
 std::vector<float> resize_unrounded(const Image& image, size_t width, size_t height,
                                     Filter filter) {
   if (filter == Filter::kNearest) {

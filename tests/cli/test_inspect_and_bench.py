@@ -27,7 +27,8 @@ def test_inspect_follows_the_options(tiny):
     assert inspect(tiny, "--threads", 256)["threads"] == min(256, len(os.sched_getaffinity(0)))
 
 
-def test_inspect_prints_a_table(tiny):
+def test_inspect_prints_a_table(tiny, monkeypatch):
+    monkeypatch.setenv("TOKENMILL_KV", "fp16")  # the default depends on the processor
     rows = dict(re.split(r"  +", line) for line in output_of("inspect", tiny).splitlines())
     expected = {"Backend": "cpu", "Layers": "2", "KV heads": "2", "Vocabulary": "49152"}
     assert expected.items() <= rows.items()

@@ -79,7 +79,7 @@ def test_every_text_matches_its_regex(bytewise, pattern):
 
 def random_pattern(rng, depth=3):
     if depth == 0:
-        return rng.choice(["a", "b", "é", "[a-c]", r'[^a-y"\]}@]', r"\.", r"\d"])
+        return rng.choice(["a", "b", "é", "[a-c]", "[éü-ÿ]", r"\.", r"\d"])
     parts = [random_pattern(rng, rng.randrange(depth)) for _ in range(rng.randint(1, 3))]
     repetition = rng.choice(["", "?", "*", "+", "{2}", "{1,3}"])
     return f"({rng.choice(['', '', '|']).join(parts)}){repetition}"

@@ -230,6 +230,7 @@ TEST_F(Budgeting, AllSequencesFinishAndTheirPagesStayWithinIt) {
   runner.before_step = [&] { most_pages = std::max(most_pages, runner.pages.size()); };
   while (!sequences.empty()) {
     std::vector<Scheduler::Request> requests;
+    requests.reserve(sequences.size());
     for (Sequence& sequence : sequences) {
       requests.push_back({&sequence, std::span(sums).subspan(requests.size() * kVocab, kVocab)});
     }

@@ -11,10 +11,10 @@ from support import scoring
 from support.c_chat import Chat
 from support.command import output_of
 from support.decoding import start
-from support.fixtures import linked_copy, with_json
+from support.fixtures import genai_folder, linked_copy, with_json
 from support.folders import errors, family_folder
 from support.genai import on_genai
-from support.media_folders import TYPES, media_folder
+from support.media_folders import TYPES, decoder_checkpoint, media_folder, without_adapters
 from support.media_runs import (
     SEARCH,
     answer,
@@ -69,34 +69,44 @@ def assert_same(actual, expected, backend="cpu"):
         assert errors(actual, expected).max() < 1e-4
 
 
-def assert_genais(model_type, prompt, adapter=None):
-    folder = media_folder(model_type)
-    # GenAI 0.18 loads a config's adapters but never applies them, so it is told to.
-    file = adapter and folder / f"{adapter}.onnx_adapter"
-    expected, tokens = on_genai(scoring.with_folder, answer, folder, prompt, adapter=file)
+def assert_genais(model_type, prompt):
+    folder = without_adapters(model_type)
+    expected, tokens = on_genai(scoring.with_folder, answer, folder, prompt)
     for backend in BACKENDS:
-        logits, own_tokens = answer(load(model_type, backend), prompt)
+        exact = {"kv": "fp32"} if backend == "cpu" else {}
+        logits, own_tokens = answer(scoring.load(folder, 1, backend, **exact), prompt)
         assert own_tokens == tokens
         assert errors(logits, expected).max() < 1e-3
 
 
 @pytest.mark.parametrize("model_type", TYPES)
 def test_files_give_genais_tokens_on_both_backends(model_type):
-    assert_genais(model_type, PROMPTS[model_type], "vision" if model_type == "phi4mm" else None)
+    assert_genais(model_type, PROMPTS[model_type])
 
 
 @pytest.mark.parametrize("model_type", TYPES)
 def test_text_alone_gives_genais_tokens_however_it_comes(model_type):
-    assert_genais(model_type, ("it is a",))
+    if model_type != "gemma3":  # for which GenAI makes empty features of the wrong rank
+        assert_genais(model_type, ("it is a",))
     model = load(model_type)
     ids = processed(model, "it is a")["input_ids"][0].tolist()
     expected = answer(model, ("it is a",))[1]
     assert scoring.generate(model, ids, max_length=len(ids) + 12, min_length=99) == ids + expected
 
 
-def test_sounds_take_the_speech_adapter_unless_there_is_an_image_too():
-    assert_genais("phi4mm", ("it is {} and {} of", [], ["one", "one and two"]), "speech")
-    assert_genais("phi4mm", ("it is {} and {} of", [WIDE], ["one"]), "vision")
+@pytest.mark.parametrize(
+    ("prompt", "adapter"),
+    [
+        (("it is {} and {} of", [], ["one", "one and two"]), "speech"),
+        (("it is {} and {} of", [WIDE], ["one"]), "vision"),
+    ],
+)
+def test_sounds_take_the_speech_adapter_unless_there_is_an_image_too(prompt, adapter):
+    assert_genais("phi4mm", prompt)
+    plain = scoring.load(without_adapters("phi4mm"), kv="fp32")
+    expected, _ = answer(plain, prompt, adapter=media_folder("phi4mm") / f"{adapter}.onnx_adapter")
+    assert_same(answer(load("phi4mm"), prompt)[0], expected)
+    assert errors(answer(plain, prompt, 1)[0], expected[:1]) > 0.1
 
 
 @pytest.mark.parametrize(("precision", "tolerance"), [("fp16", 2e-2), ("int4", 5e-2)])
@@ -247,7 +257,7 @@ def test_drafts_and_penalties_pass_over_placeholders(drafter, tmp_path):
     arrays["input_ids"] = np.array([[20, *range(17, 500), *ending, *[-1] * 313, 30]], np.int32)
     expected = greedy(set_inputs(start(model, **penalties), arrays), 30)[1]
     if drafter == "model":
-        text = family_folder("llama")
+        text = genai_folder(decoder_checkpoint("phi4mm"), "fp32")  # a Llama with a long context
 
         def add_draft(config):
             draft = json.loads((text / "genai_config.json").read_text())["model"]["decoder"]
@@ -305,7 +315,7 @@ def test_bad_tensors_name_the_cause_and_change_nothing(cause):
 
 def test_a_text_model_refuses_media():
     with pytest.raises(RuntimeError, match='"llama" takes only tokens'):
-        prompted(scoring.load(family_folder("llama")), small_prompt("qwen2_5_vl"))
+        set_inputs(start(scoring.load(family_folder("llama"))), small_prompt("qwen2_5_vl"))
 
 
 def test_a_type_whose_placeholders_are_unknown_takes_only_text(tmp_path):
@@ -318,7 +328,7 @@ def test_a_type_whose_placeholders_are_unknown_takes_only_text(tmp_path):
 @pytest.mark.parametrize(
     ("section", "change", "cause"),
     [
-        ("vision", {"filename": "../vision.onnx"}, "outside"),
+        ("vision", {"filename": "../vision.onnx"}, "leaves the model's folder"),
         ("vision", {"adapter_filename": "none.onnx_adapter"}, "none.onnx_adapter"),
         ("vision", {"filename": ""}, "names no model.vision.filename"),
         ("embedding", {"outputs": {"inputs_embeds": "rows"}}, 'no output "rows"'),

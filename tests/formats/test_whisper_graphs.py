@@ -115,8 +115,9 @@ def test_a_config_that_does_not_fit_names_the_cause(exported, tmp_path, backend,
         scoring.load(tmp_path, backend=backend)
 
 
-def test_inspect_describes_both_forms(exported):
+def test_inspect_describes_both_forms(exported, monkeypatch):
     for folder, kv_bytes in [(random_whisper(), 2), (exported, 4)]:
+        monkeypatch.setenv("TOKENMILL_KV", f"fp{8 * kv_bytes}")
         report = json.loads(output_of("inspect", folder, "--json"))
         assert (report["type"], report["backend"]) == ("whisper", "cpu")
         assert report["speech_encoder"]["mel_bins"] == 80

@@ -120,7 +120,9 @@ def test_media_decodes_and_text_needs_no_plugin(alone, model, tmp_path):
 def test_what_is_missing_is_named(alone, graph_model):
     assert "Python package onnxruntime" in alone.error(CHAT, graph_model)
     assert "onnxruntime_genai.models" in alone.error("import onnxruntime_genai.models")
-    assert "Engine is not supported" in alone.error("import onnxruntime_genai as og; og.Engine(0)")
+    assert "MtpGenerator is not supported" in alone.error(
+        "import onnxruntime_genai as og; og.MtpGenerator(0)"
+    )
 
 
 def test_the_package_is_typed_and_the_wheels_share_no_file(ours, genai_wheel):

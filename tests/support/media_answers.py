@@ -8,7 +8,7 @@ from support.decoding import open_model, start
 from support.fixtures import cached
 from support.genai import on_genai
 from support.images import scene
-from support.media_folders import media_folder
+from support.media_folders import without_adapters
 from support.speech import speech
 
 PROMPTS = {
@@ -44,6 +44,6 @@ def media_facts():
         scene((90, 60)).save(folder / "été.png")
         soundfile.write(folder / "音.wav", speech()[:8000], 16000)
 
-    folder, files = media_folder("phi4mm"), cached("media", 1, make)
+    folder, files = without_adapters("phi4mm"), cached("media", 1, make)
     paths = {"folder": str(folder), "image": str(files / "été.png"), "audio": str(files / "音.wav")}
     return paths | {"prompts": PROMPTS, "answers": on_genai(answers, **paths)}

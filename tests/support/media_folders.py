@@ -9,7 +9,7 @@ from onnx import TensorProto
 
 from support import media_graphs
 from support.families import COMMON, VOCAB_SIZE, family_checkpoint, long_rope
-from support.fixtures import cached, genai_folder
+from support.fixtures import cached, genai_folder, with_json
 from support.peft_adapters import adaptable_folder, onnx_adapter, peft_adapter
 from support.processor_configs import processor_files
 
@@ -89,6 +89,17 @@ def media_folder(model_type, precision="fp32", as_in_0_4=False) -> Path:
 
     sources = [Path(file).read_text() for file in (__file__, media_graphs.__file__)]
     return cached(model_type, [decoder.name, as_in_0_4, processor_files(model_type), sources], make)
+
+
+def without_adapters(model_type) -> Path:
+    """GenAI 0.18 applies no adapter to a multimodal decoder, so only this form can be compared."""
+    source = media_folder(model_type)
+    config = json.loads((source / "genai_config.json").read_text())
+    for section in ("vision", "speech"):
+        config["model"].get(section, {}).pop("adapter_filename", None)
+    return cached(
+        "plain", source.name, lambda to: with_json(source, to, "genai_config.json", config)
+    )
 
 
 def _write_graphs(folder, model_type, floats, as_in_0_4):

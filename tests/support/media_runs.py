@@ -26,7 +26,9 @@ def processed(model, text, sizes=(), sounds=(), seed=0):
 
 
 def arrays_of(tensors):
-    return {name: np.array(tensors[name].as_numpy()) for name in tensors.keys()}  # noqa: SIM118
+    arrays = {name: tensors[name].as_numpy() for name in tensors.keys()}  # noqa: SIM118
+    # GenAI's module gives NumPy's longlong, and takes only the int64 of the same size.
+    return {name: array.astype(array.dtype.name) for name, array in arrays.items()}
 
 
 def set_inputs(generator, arrays):

@@ -177,5 +177,6 @@ def members(module):
         if not name.startswith("_") and callable(value)
     }
     classes = {name: value for name, value in public.items() if isinstance(value, type)}
-    inner = {f"{name}.{member}" for name in classes for member in vars(classes[name])}
+    owners = [(name, owner) for name, value in classes.items() for owner in value.__mro__]
+    inner = {f"{name}.{member}" for name, owner in owners for member in vars(owner)}
     return set(public) | {name for name in inner if "._" not in name}

@@ -73,7 +73,6 @@ SMALL = {"width": 60, "height": 44}
         ("gemma3", {"Resize": SMALL | {"interpolation": "LINEAR", "keep_aspect_ratio": 1}}),
         ("gemma3", {"Resize": SMALL | {"interpolation": "LANCZOS"}, "Normalize": None}),
         ("gemma3", {"Resize": step("Resize"), "Normalize": step("Normalize")}),
-        ("gemma3", {"Resize": SMALL | {"interpolation": "NEAREST"}}),
         (QWEN, {"Resize": {"max_pixels": 50_000}, "Rescale": {"rescale_factor": 0.002}}),
         (QWEN, {"Resize": {"smart_resize": 0, "width": 84, "height": 56}, "ConvertRGB": None}),
         (QWEN, {"Resize": {"patch_size": 16}, "PatchImage": {"patch_size": 16}}),

@@ -54,7 +54,7 @@ class Gemma3 : public ProcessorFamily {
     const Tensor& pixels = add_tensor(tensors, "pixel_values", ElementType::kFloat32,
                                       {images.size(), Image::kChannels, height, width});
     for (size_t i = 0; i < images.size(); ++i) {
-      writer_.write(resize(images[i], width, height, settings_.filter, threads),
+      writer_.write(resize_width_first(images[i], width, height, settings_.filter, threads),
                     {0, 0, width, height}, row_of(pixels, i).data(), width * height);
     }
     add_sizes(tensors, "num_image_tokens", {1}, {kTokensPerImage});

@@ -63,9 +63,10 @@ class Phi3Vision : public ProcessorFamily {
     for (size_t i = 0; i < images.size(); ++i) {
       const auto [width, height] = fitted_size(images[i]);
       const ImageSize whole{round_up(width, kTile), round_up(height, kTile)};
-      const Image canvas = on_white(resize(images[i], width, height, Filter::kBilinear, threads),
-                                    whole, (whole.width - width) / 2, (whole.height - height) / 2);
-      writer_.write_overview_and_tiles(canvas, kTile, Filter::kBicubic, row_of(pixels, i), threads);
+      const Image canvas =
+          on_white(resize_width_first(images[i], width, height, Filter::kBilinear, threads), whole,
+                   (whole.width - width) / 2, (whole.height - height) / 2);
+      writer_.write_overview_and_tiles(canvas, kTile, row_of(pixels, i), threads);
       sizes.insert(sizes.end(), {whole.height, whole.width});
     }
     add_sizes(tensors, "image_sizes", {images.size(), 2}, sizes);

@@ -23,7 +23,6 @@ constexpr size_t kPatchesAcross = kTile / kPatch;
 struct Phi4Settings {
   size_t max_tiles;
   Normalisation normalisation;
-  Filter overview_filter;
 };
 
 Phi4Settings read_settings(const Config& config) {
@@ -34,7 +33,7 @@ Phi4Settings read_settings(const Config& config) {
   settings.max_tiles = steps.attributes().size("dynamic_hd", 36, 128);
   settings.normalisation = steps.take_normalisation(blue_first);
   steps.expect("Phi4VisionProcessor").require("dyhd_base_resolution", kTile);
-  settings.overview_filter = steps.filter();
+  steps.attributes().ignore({"interpolation"});
   steps.finish();
   return settings;
 }
@@ -147,10 +146,10 @@ class Phi4Multimodal : public ProcessorFamily {
     for (size_t i = 0; i < images.size(); ++i) {
       const Placement placement(images[i], settings_.max_tiles);
       const auto [width, height] = placement.size;
-      const Image canvas = on_white(resize(images[i], width, height, Filter::kBilinear, threads),
-                                    placement.canvas, 0, 0);
-      writer_.write_overview_and_tiles(canvas, kTile, settings_.overview_filter, row_of(pixels, i),
-                                       threads);
+      const Image canvas =
+          on_white(resize_width_first(images[i], width, height, Filter::kBilinear, threads),
+                   placement.canvas, 0, 0);
+      writer_.write_overview_and_tiles(canvas, kTile, row_of(pixels, i), threads);
       mask_padding(placement, row_of(mask, i).subspan(kPatchesAcross * kPatchesAcross));
       sizes.insert(sizes.end(), {canvas.height, canvas.width});
     }

@@ -136,7 +136,7 @@ class QwenVl : public ProcessorFamily {
     std::vector<size_t> grids;
     for (size_t i = 0; i < images.size(); ++i) {
       const auto [width, height] = size_for(images[i]);
-      writer_.write_patches(resize(images[i], width, height, settings_.filter, threads),
+      writer_.write_patches(resize_width_first(images[i], width, height, settings_.filter, threads),
                             settings_.patches, pixels.subspan(i * rows * row), threads);
       grids.insert(grids.end(), {1, height / side, width / side});
     }

@@ -29,17 +29,18 @@ static class ChatCases
     public static async Task OptionsShapeAReply()
     {
         using Chat chat = Counter();
-        ChatReply stopped = chat.SendAsync("Go", new() { Stop = ["🥉"], Logprobs = 2, CacheSalt = "a" });
+        ChatReply stopped = chat.SendAsync("Go", new ChatOptions { Stop = ["🥉"], Logprobs = 2, CacheSalt = "a" });
         Equal((await stopped.ReadToEndAsync(), stopped.StopReason), ("Un, 二, ", StopReason.StopString));
         Equal((stopped.Logprobs[0].Token, stopped.Logprobs[0].TopLogprobs.Count), ("Un", 2));
 
         var banned = new Dictionary<int, double> { [stopped.Logprobs[0].Id] = -100 };
         ChatOptions biased = new() { LogitBias = banned, MaxNewTokens = 1, FrequencyPenalty = 1, PresencePenalty = 1 };
         True(await chat.SendAsync("Go", biased).ReadToEndAsync() != "Un");
-        Equal(await chat.SendAsync("Go", new() { JsonSchema = """{"const": [1]}""" }).ReadToEndAsync(), "[1]");
-        Equal(await chat.SendAsync("Go", new() { Regex = "é{2}" }).ReadToEndAsync(), "éé");
-        Equal(await chat.SendAsync("Go", new() { LarkGrammar = "start: \"a\"" }).ReadToEndAsync(), "a");
-        Fails(() => chat.SendAsync("Go", new() { Tools = [s_weather], ToolChoice = ToolChoice.Named("x") }), "names \"x\"");
+        Equal(await chat.SendAsync("Go", new ChatOptions { JsonSchema = """{"const": [1]}""" }).ReadToEndAsync(), "[1]");
+        Equal(await chat.SendAsync("Go", new ChatOptions { Regex = "é{2}" }).ReadToEndAsync(), "éé");
+        Equal(await chat.SendAsync("Go", new ChatOptions { LarkGrammar = "start: \"a\"" }).ReadToEndAsync(), "a");
+        ChatOptions chosen = new() { Tools = [s_weather], ToolChoice = ToolChoice.Named("x") };
+        Fails(() => chat.SendAsync("Go", chosen), "names \"x\"");
     }
 
     public static async Task TheHistoryIsSavedRestoredAndCleared()
