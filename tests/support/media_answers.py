@@ -3,6 +3,7 @@
 import functools
 
 import soundfile
+import tokenizers
 
 from support.decoding import open_model, start
 from support.fixtures import cached
@@ -25,6 +26,8 @@ def answers(folder, image, audio):
 
     model, found = open_model(folder), {}
     processor = model.create_multimodal_processor()
+    # GenAI loses text after broken UTF-8, which random weights write.
+    decoder = tokenizers.Tokenizer.from_file(f"{folder}/tokenizer.json")
     for kind, prompt in PROMPTS.items():
         files = {} if kind == "audio" else {"images": og.Images.open(image)}
         files |= {} if kind == "image" else {"audios": og.Audios.open(audio)}
@@ -33,7 +36,7 @@ def answers(folder, image, audio):
         for _ in range(NEW_TOKENS):
             generator.generate_next_token()
         tokens = generator.get_sequence(0).tolist()
-        found[kind] = {"tokens": tokens, "text": processor.decode(tokens[-NEW_TOKENS:])}
+        found[kind] = {"tokens": tokens, "text": decoder.decode(tokens[-NEW_TOKENS:])}
     return found
 
 
