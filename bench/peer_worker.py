@@ -50,7 +50,9 @@ class LlamaCpp:
     def empty_context(self, length: int, sequences: int) -> object:
         if (length, sequences) not in self.contexts:
             params = self.api.llama_context_default_params()
-            params.n_ctx = params.n_batch = length * sequences
+            # It rounds a context up to 256 positions, and then shares that among the sequences.
+            each = length if sequences == 1 else -(-length // 256) * 256
+            params.n_ctx = params.n_batch = each * sequences
             params.n_seq_max = sequences
             for name, value in self.settings.items():
                 setattr(params, name, value)

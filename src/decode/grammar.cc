@@ -68,7 +68,12 @@ xgrammar::Grammar from_schema(std::string_view text) {
 }  // namespace
 
 struct Guide::Matcher : xgrammar::GrammarMatcher {
-  using GrammarMatcher::GrammarMatcher;
+  Matcher(const xgrammar::CompiledGrammar& grammar, const Guidance& guidance)
+      : GrammarMatcher(grammar),
+        needs_masks(guidance.data.find("max_tokens") != std::string::npos ||
+                    guidance.data.find("max_chars") != std::string::npos) {}
+
+  bool needs_masks;  // XGrammar enforces a rule's budget only as it makes one
 };
 
 Guide::Guide(std::unique_ptr<Matcher> matcher, GrammarSpan span, std::span<const int32_t> eos_ids)
@@ -120,6 +125,21 @@ void Guide::mask(std::span<float> scores) {
       if ((word >> bit & 1) == 0) group[bit] = kBanned;
     }
   }
+}
+
+bool Guide::keep_allowed(std::vector<Candidate>& best, size_t count) {
+  if (state_ != State::kMatching || span_.closing_token || matcher_->needs_masks) return false;
+  const auto allows = [this](int32_t token) {
+    const bool is_allowed = matcher_->AcceptToken(token);
+    if (is_allowed) matcher_->Rollback(1);
+    return is_allowed;
+  };
+  size_t kept = 0;
+  for (size_t index = 0; kept < count && count - kept <= best.size() - index; ++index) {
+    if (allows(best[index].token)) best[kept++] = best[index];
+  }
+  best.resize(kept);
+  return kept == count;
 }
 
 void Guide::accept(int32_t token) {
@@ -216,7 +236,8 @@ Guide GrammarCompiler::make_guide(const Guidance& guidance) const {
     }
   }
   try {
-    return {std::make_unique<Guide::Matcher>(backend_->compile(guidance)), span, backend_->eos_ids};
+    return {std::make_unique<Guide::Matcher>(backend_->compile(guidance), guidance), span,
+            backend_->eos_ids};
   } catch (const std::runtime_error& error) {
     fail("the {} guidance is refused: {}", type, error.what());
   }

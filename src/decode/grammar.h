@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "decode/guidance.h"
+#include "model/candidate.h"
 
 // The only code that sees XGrammar.
 namespace tokenmill {
@@ -25,7 +26,10 @@ class Guide {
 
   // Bans the tokens that cannot come next.
   void mask(std::span<float> scores);
-  // Takes one that `mask` has left.
+  // Cuts `best` down to its first `count` that can come next. False if that does not settle them.
+  // Where the grammar allows much, this is far quicker than a mask that has not been made before.
+  bool keep_allowed(std::vector<Candidate>& best, size_t count);
+  // Takes a token that can come next.
   void accept(int32_t token);
   // The tokens that must come next, as far as there is no choice.
   std::vector<int32_t> forced_tokens() const;

@@ -32,9 +32,10 @@ class RowSampler {
  private:
   Biases current_biases() const { return biases ? biases->get() : Biases(); }
   bool settle_best(const Batch& batch, const SearchOptions& options);
-  std::span<const float> scores_of(Batch& batch, size_t row, const SearchOptions& options);
+  int32_t pick_from_logits(Batch& batch, size_t row, const SearchOptions& options);
 
   std::vector<std::vector<Candidate>> best_;  // of each row, penalised
+  std::vector<Candidate> allowed_;
   std::vector<float> buffer_;
 };
 

@@ -171,6 +171,18 @@ def test_the_grammar_beats_min_length_and_beams_are_refused(bytewise):
         start(bytewise, "regex", "ab", num_beams=2)
 
 
+@pytest.mark.parametrize("top_k", [1, 20])
+def test_trying_the_best_tokens_picks_as_a_whole_mask_does(folder, top_k):
+    model, grammar = og.Model(folder), 'start: (/[a-z ]{9,30}/ /[0-9]/ ", ")+'
+    options = {"max_length": 60, "do_sample": True, "top_k": top_k, "random_seed": 1}
+    # A rule's budget makes it use masks, and so does the mention of one.
+    texts = [
+        text_of(model, start(model, "lark_grammar", grammar + comment, **options))
+        for comment in ("", " // max_tokens")
+    ]
+    assert texts[0] == texts[1]
+
+
 def test_each_row_has_its_own_state(bytewise):
     options = {"batch_size": 6, "do_sample": True, "temperature": 100, "random_seed": 1}
     generator = start(bytewise, "regex", "a|bbb|ccccc", top_k=0, top_p=1, **options)

@@ -46,11 +46,7 @@ class Graph:
         return self.MatMul(rows, self.random.normal(0, 2 / size**0.5, (size, self.width)))
 
     def mean(self, value, axes):
-        """An axis at a time: one long sum in fp32 would magnify the pixels' last bits."""
-        value = self.Cast(value, to=FLOAT)
-        for axis in reversed(axes):
-            value = self.ReduceMean(value, axes=[axis], keepdims=0)
-        return value
+        return self.ReduceMean(self.Cast(value, to=FLOAT), axes=axes, keepdims=0)
 
     def features(self, summaries, count):
         """[files, width] to [files, count, width]."""

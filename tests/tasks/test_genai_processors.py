@@ -58,6 +58,7 @@ def test_a_prompt_with_two_images_and_one_with_none(model_type):
         (QWEN, (1000, 13)),
         ("phi4mm", (448, 448)),
         ("phi4mm", (1000, 20)),
+        ("phi4mm", (160, 90)),  # a whole number of pixels, but not in every arithmetic
     ],
 )
 def test_an_image_of_an_awkward_size(model_type, size):

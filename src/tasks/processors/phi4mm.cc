@@ -64,10 +64,11 @@ ImageSize grid_for(const Image& image, size_t max_tiles) {
 struct Placement {
   Placement(const Image& image, size_t max_tiles)
       : grid(grid_for(image, max_tiles)), canvas{grid.width * kTile, grid.height * kTile} {
-    const double across = ratio(canvas.width, image.width);
-    const double down = ratio(canvas.height, image.height);
-    const auto scaled = [](size_t side, double factor) {
-      return std::max<size_t>(static_cast<size_t>(static_cast<double>(side) * factor), 1);
+    // In fp32, as in GenAI: in double, 90 * (448 / 160) would be cut to 251.
+    const auto across = static_cast<float>(ratio(canvas.width, image.width));
+    const auto down = static_cast<float>(ratio(canvas.height, image.height));
+    const auto scaled = [](size_t side, float factor) {
+      return std::max<size_t>(static_cast<size_t>(static_cast<float>(side) * factor), 1);
     };
     size = across < down ? ImageSize{canvas.width, scaled(image.height, across)}
                          : ImageSize{scaled(image.width, down), canvas.height};
