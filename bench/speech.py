@@ -21,8 +21,8 @@ WORKER = Path(__file__).with_name("speech_worker.py")
 SIZES = ("tiny", "base", "small")
 # GenAI hears no more than 30 seconds.
 CLIP = TALK[: TALK.index(" It has more")]
-# faster-whisper is CTranslate2's usual front, and reads files with av.
-WHEELS = ["ctranslate2==4.9.4", "faster-whisper==1.2.1", "av==19.1.0"]
+# faster-whisper is CTranslate2's usual front, and reads files with av, whose newest it cannot.
+WHEELS = ["ctranslate2==4.9.4", "faster-whisper==1.2.1", "av==16.0.1"]
 
 
 def environment() -> dict[str, str]:
