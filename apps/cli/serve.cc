@@ -29,19 +29,14 @@ void on_stop_signal(int /*number*/) {
 }
 
 // The library's default holds one long prompt, and a server has many conversations to remember.
-void enlarge_prefix_cache(OgaConfig& config, const Json& description) {
+// As a variable's default, this yields to whatever the user or the model's folder has set.
+void enlarge_prefix_cache(const Json& description) {
   constexpr size_t kMostTokens = 65536;
-  if (!description.contains("memory") || description["backend"] != "cpu" ||
-      environment_variable("TOKENMILL_PREFIX_CACHE_TOKENS")) {
-    return;
-  }
+  if (description["backend"] != "cpu") return;
   const size_t token_bytes = description["memory"]["kv_bytes_per_token"];
-  const size_t tokens =
-      std::min(kMostTokens, available_memory() / 10 / std::max<size_t>(token_bytes, 1));
-  Json overlay;
-  overlay["model"]["decoder"]["session_options"]["tokenmill.prefix_cache_tokens"] =
-      std::to_string(tokens);
-  config.Overlay(overlay.dump().c_str());
+  const size_t tokens = available_memory() / 10 / std::max<size_t>(token_bytes, 1);
+  set_environment_default("TOKENMILL_PREFIX_CACHE_TOKENS",
+                          std::to_string(std::min(tokens, kMostTokens)).c_str());
 }
 
 NamedTexts named_paths(const std::vector<std::string>& adapters) {
@@ -73,14 +68,14 @@ Models load_models(const ModelOptions& main, const ServeOptions& options) {
     models.speech.emplace(name, Tokenmill::Transcriber(*load_model(*config)));
     return models;
   }
-  enlarge_prefix_cache(*config, description);
-  models.language.emplace(name, load_model(*config), adapters);
   if (const auto& speech = options.speech_model) {
     ModelOptions second;
     second.name = *speech;
     second.threads = main.threads;
     models.speech.emplace(*speech, Tokenmill::Transcriber(*load_model(*open_config(second))));
   }
+  enlarge_prefix_cache(description);
+  models.language.emplace(name, load_model(*config), adapters);
   return models;
 }
 

@@ -256,8 +256,8 @@ Model::Model(Config config, ProgressCallback on_progress)
     std::unique_ptr<Runner> runner = make_runner(own);
     const size_t room = room_for_tokens(own);
     const size_t idle_tokens =
-        config_.engine.prefix_caching ? std::min(kLongSystemPrompt, room / 10) : 0;
-    start(std::move(runner), settings_.prefix_cache_tokens.value_or(idle_tokens), room);
+        settings_.prefix_cache_tokens.value_or(std::min(kLongSystemPrompt, room / 10));
+    start(std::move(runner), config_.engine.prefix_caching ? idle_tokens : 0, room);
     signature_ = read_signature(config_);
   };
   if (auto* on_cpu = std::get_if<CpuPlan>(&plan)) {
