@@ -10,6 +10,7 @@ namespace tokenmill {
 namespace {
 
 constexpr int kMaxDepth = 64;
+constexpr size_t kMaxRegexBytes = 16384;  // compiling takes more than linear time
 constexpr std::string_view kJson = "%json";
 
 void enter(int& depth) {
@@ -34,7 +35,8 @@ size_t object_size(std::string_view text) {
 
 }  // namespace
 
-void check_regex_depth(std::string_view regex) {
+void check_regex_limits(std::string_view regex) {
+  if (regex.size() > kMaxRegexBytes) fail("a pattern has more than {} bytes", kMaxRegexBytes);
   int depth = 0;
   bool in_class = false;
   for (size_t at = 0; at < regex.size(); at += regex[at] == '\\' ? 2 : 1) {
@@ -57,7 +59,7 @@ LarkParts split_lark(std::string_view text, const Tokenizer& tokenizer) {
       parts.grammar += take(text.find('\n'));
     } else if (text.starts_with('"') || text.starts_with('/')) {
       const std::string_view quoted = take(quoted_size(text));
-      if (quoted.starts_with('/')) check_regex_depth(quoted);
+      if (quoted.starts_with('/')) check_regex_limits(quoted);
       parts.grammar += quoted;
     } else if (text.starts_with(kJson)) {
       take(kJson.size());

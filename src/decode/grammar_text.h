@@ -22,7 +22,7 @@ std::string lark_for_regex(std::string_view regex);
 // A Lark string that matches just `text`.
 std::string lark_literal(std::string_view text);
 
-// Fails if its groups nest too deeply for a recursive parser.
-void check_regex_depth(std::string_view regex);
+// Fails if it is too long, or its groups nest too deeply for a recursive parser.
+void check_regex_limits(std::string_view regex);
 
 }  // namespace tokenmill

@@ -23,6 +23,8 @@ using jinja::Type;
 constexpr size_t kMaxVisits = 50'000;
 constexpr size_t kMaxDepth = 64;
 constexpr size_t kMaxReferences = 512;
+// Counting takes a rule for each pair of a property and a count.
+constexpr size_t kMaxCountedProperties = 128;
 
 // The keywords that are enforced, each with the type that it is about.
 constexpr std::pair<std::string_view, std::string_view> kEnforced[] = {
@@ -288,6 +290,10 @@ class Narrower {
     }
     // With others, a key could come twice: it would count once, and its last value would hold.
     const Value* least = schema.find("minProperties");
+    if (properties.size() > kMaxCountedProperties && (least || schema.find("maxProperties"))) {
+      fail("\"{}\" is supported for up to {} properties", least ? "minProperties" : "maxProperties",
+           kMaxCountedProperties);
+    }
     const bool counts = least != nullptr && least->as_real() > std::max<size_t>(required.size(), 1);
     const bool is_closed = (named.size() > 0 && extra.is(Type::kUndefined)) || counts ||
                            properties.size() < named.size();

@@ -48,7 +48,7 @@ Dict narrow_string(const Dict& schema) {
   Dict narrowed;
   narrowed.set("type", Value::string("string"));
   const auto set_pattern = [&](const std::string& text) {
-    check_regex_depth(text);
+    check_regex_limits(text);
     // For a pattern that is all ASCII, XGrammar builds an automaton, and gets (ab+)? wrong.
     narrowed.set("pattern", Value::string(formatted("(?:{})é{{0}}", pattern_for_json_text(text))));
   };
