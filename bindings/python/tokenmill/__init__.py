@@ -1,4 +1,4 @@
-"""Fast text generation on the CPU: `Chat`, and the classes of ONNX Runtime GenAI."""
+"""Fast models in your program: `Chat`, `Transcriber`, and the classes of ONNX Runtime GenAI."""
 
 import importlib
 
