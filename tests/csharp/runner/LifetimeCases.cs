@@ -56,7 +56,7 @@ static class LifetimeCases
 
     public static void EveryMemberOfADisposedObjectThrows()
     {
-        IDisposable[] living = OneOfEach();
+        IDisposable[] living = [.. OneOfEach(), Images.Load([Fact<string>("picture")])];
         object? Argument(ParameterInfo parameter) => parameter.ParameterType switch
         {
             var type when type == typeof(string) => "x",
