@@ -21,7 +21,7 @@ endforeach()
 
 include(cmake/install.cmake)
 
-if(TOKENMILL_PYTHON AND NOT TOKENMILL_SANITIZE)
+if(TOKENMILL_PYTHON)
   add_subdirectory(bindings/python)
 endif()
 

@@ -19,15 +19,22 @@ get_directory_property(our_options COMPILE_OPTIONS)
 set_directory_properties(PROPERTIES COMPILE_OPTIONS "")
 
 set(package ${PROJECT_BINARY_DIR}/python/tokenmill)
+if(TOKENMILL_SANITIZE)
+  # So that reports name the module's functions.
+  set(as_compiled NOSTRIP NOMINSIZE)
+endif()
 nanobind_add_module(tokenmill_python STABLE_ABI NB_DOMAIN tokenmill NB_SUPPRESS_WARNINGS
-                    PROTECT_STACK native/core.cc native/engine.cc native/generation.cc
-                    native/media.cc native/transcriber.cc)
+                    PROTECT_STACK ${as_compiled} native/core.cc native/engine.cc
+                    native/generation.cc native/media.cc native/transcriber.cc)
 set_target_properties(tokenmill_python PROPERTIES OUTPUT_NAME _core
                                                   LIBRARY_OUTPUT_DIRECTORY ${package})
 target_compile_options(tokenmill_python PRIVATE ${our_options})
 target_link_libraries(tokenmill_python PRIVATE tokenmill)
-# libgcc stays shared, as the unwinding that ends a daemon thread must be the system's.
-target_link_options(tokenmill_python PRIVATE -static-libstdc++ LINKER:--exclude-libs,ALL)
+target_link_options(tokenmill_python PRIVATE LINKER:--exclude-libs,ALL)
+if(NOT TOKENMILL_SANITIZE)
+  # libgcc stays shared, as the unwinding that ends a daemon thread must be the system's.
+  target_link_options(tokenmill_python PRIVATE -static-libstdc++)
+endif()
 
 file(GLOB python_files CONFIGURE_DEPENDS tokenmill/*.py tokenmill/*.pyi tokenmill/py.typed)
 file(MAKE_DIRECTORY ${package})
