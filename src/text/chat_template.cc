@@ -5,6 +5,7 @@
 
 #include "base/error.h"
 #include "base/files.h"
+#include "base/links.h"
 #include "text/jinja/access.h"
 #include "text/jinja/json_reader.h"
 #include "text/jinja/template.h"
@@ -52,9 +53,10 @@ class Deferred {
   std::string error_;
 };
 
+// A broken link counts, so that reading it gives an error.
 bool is_file(const fs::path& path) {
   std::error_code ignored;
-  return fs::is_regular_file(path, ignored);
+  return fs::is_regular_file(path, ignored) || fs::is_symlink(path, ignored);
 }
 
 // The parts of tokenizer_config.json that a chat needs.
@@ -88,8 +90,10 @@ using Sources = std::map<std::string, Source, std::less<>>;
 Sources sources_in_files(const fs::path& folder) {
   Sources sources;
   const auto add = [&](const std::string& name, const fs::path& file) {
-    if (is_file(file))
-      sources[name] = {read_text_file(file, jinja::kMaxTemplateBytes), file.string()};
+    if (!is_file(file)) return;
+    check_link(file, folder, ".jinja");
+    sources[name] = {read_text_file(file, jinja::kMaxTemplateBytes), file.string()};
+    if (sources[name].text.empty()) fail("{} is empty, and should hold a template", file.string());
   };
   std::error_code absent;
   for (const fs::path& file :

@@ -41,6 +41,12 @@ using ModelData = decltype(Config::model_data);
 // The model data of that name if there is any, else the file inside `folder`.
 File open_file(const std::filesystem::path& folder, std::string_view name, const ModelData& data);
 
+// The file that a tensor of `model` gives as its location.
+File open_weights(const File& model, std::string_view location, const ModelData& data);
+
+// Fails unless the file has all of them.
+FileBytes tensor_bytes(const File& file, std::string_view tensor, size_t offset, size_t length);
+
 // The file that holds a graph, whose key in the config is `section`. Throws Unsupported if its name
 // says that it is not ONNX.
 File open_graph(const Config& config, const GraphConfig& graph, std::string_view section);

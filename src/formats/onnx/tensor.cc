@@ -136,13 +136,8 @@ FileBytes TensorReader::find_external(const Tensor& tensor, const Entries& entri
   if (location == entries.end()) fail_as_damaged(tensor, "is in another file, and names none");
 
   File& file = data_files_[location->second];
-  if (!file.contents) file = open_file(model_.path.parent_path(), location->second, model_data_);
-  const size_t file_size = file.contents.bytes.size();
-  if (offset > file_size || length > file_size - offset) {
-    fail("{} is cut off: it has {} bytes, and tensor {} needs {} from byte {}", file.name(),
-         file_size, in_quotes(tensor.name), length, offset);
-  }
-  return file.contents.with(file.contents.bytes.subspan(offset, length));
+  if (!file.contents) file = open_weights(model_, location->second, model_data_);
+  return tensor_bytes(file, tensor.name, offset, length);
 }
 
 void TensorReader::fail_as_damaged(const Tensor& tensor, std::string_view reason) const {
