@@ -27,6 +27,7 @@ foreach(part reading matching)
   add_library(xgrammar_${part} OBJECT ${${part}})
   set_target_properties(xgrammar_${part} PROPERTIES CXX_STANDARD 17 UNITY_BUILD ON
                                                     UNITY_BUILD_BATCH_SIZE 0)
-  target_compile_options(xgrammar_${part} PRIVATE ${${part}_level} -w)
+  target_compile_options(xgrammar_${part} PRIVATE ${${part}_level} -w
+                         "SHELL:-include \"${CMAKE_CURRENT_LIST_DIR}/xgrammar_log.h\"")
   target_link_libraries(xgrammar_${part} PRIVATE xgrammar)
 endforeach()
