@@ -83,6 +83,12 @@ OGA_EXPORT void OGA_API_CALL OgaSetTelemetryEnabled(bool enabled);
 OGA_EXPORT OgaResult* OGA_API_CALL OgaSetCurrentGpuDeviceId(int device_id);
 OGA_EXPORT OgaResult* OGA_API_CALL OgaGetCurrentGpuDeviceId(int* out);
 
+// Loads a provider's library into ONNX Runtime, so that a config can append its provider. One that
+// a model uses stays registered. A failure is only logged: tokenmill_c.h has forms with a result.
+OGA_EXPORT void OGA_API_CALL OgaRegisterExecutionProviderLibrary(const char* name,
+                                                                 const char* path);
+OGA_EXPORT void OGA_API_CALL OgaUnregisterExecutionProviderLibrary(const char* name);
+
 // ---- Config ----
 
 // `path` is a GenAI folder, a Hugging Face checkpoint, or the name of a model in the hub cache.
@@ -97,6 +103,20 @@ OGA_EXPORT OgaResult* OGA_API_CALL OgaConfigAppendProvider(OgaConfig* config, co
 OGA_EXPORT OgaResult* OGA_API_CALL OgaConfigSetProviderOption(OgaConfig* config,
                                                               const char* provider, const char* key,
                                                               const char* value);
+// These choose among the devices of a provider that comes as a library, and do not append it. The
+// type is "CPU", "GPU" or "NPU". If no device fits all that is set, creating the model fails.
+OGA_EXPORT OgaResult* OGA_API_CALL OgaConfigSetDecoderProviderOptionsHardwareDeviceType(
+    OgaConfig* config, const char* provider, const char* device_type);
+OGA_EXPORT OgaResult* OGA_API_CALL OgaConfigSetDecoderProviderOptionsHardwareDeviceId(
+    OgaConfig* config, const char* provider, uint32_t device_id);
+OGA_EXPORT OgaResult* OGA_API_CALL OgaConfigSetDecoderProviderOptionsHardwareVendorId(
+    OgaConfig* config, const char* provider, uint32_t vendor_id);
+OGA_EXPORT OgaResult* OGA_API_CALL
+OgaConfigClearDecoderProviderOptionsHardwareDeviceType(OgaConfig* config, const char* provider);
+OGA_EXPORT OgaResult* OGA_API_CALL
+OgaConfigClearDecoderProviderOptionsHardwareDeviceId(OgaConfig* config, const char* provider);
+OGA_EXPORT OgaResult* OGA_API_CALL
+OgaConfigClearDecoderProviderOptionsHardwareVendorId(OgaConfig* config, const char* provider);
 // Supplies the decoder's graph, or a file of its external data, from memory. `filename` is spelled
 // as the config or the graph spells it. The bytes are not copied: keep them until the model exists.
 // Fails if `size` is 0, if the name was added before, and for a Hugging Face checkpoint.
@@ -642,33 +662,18 @@ OGA_EXPORT OgaResult* OGA_API_CALL OgaTurnOptionsSetDelimitedGuidance(OgaTurnOpt
 OGA_EXPORT OgaResult* OGA_API_CALL OgaTurnOptionsClearGuidance(OgaTurnOptions* options);
 OGA_EXPORT OgaResult* OGA_API_CALL OgaTurnOptionsReset(OgaTurnOptions* options);
 
-// ==== Not supported yet ====
+// ==== Not supported ====
 //
 // Everything from here on is exported so that programs built against GenAI load. Each returns the
-// error "<function> is not supported yet", or 0, false or null where it has no result.
+// error "<function> is not supported", or 0, false or null where it has no result.
 
 typedef struct OgaStreamingProcessor OgaStreamingProcessor;
 typedef struct OgaMtpGenerator OgaMtpGenerator;
 
-// Execution providers: their libraries, model packages and device filters.
-OGA_EXPORT void OGA_API_CALL OgaRegisterExecutionProviderLibrary(const char* name,
-                                                                 const char* path);
-OGA_EXPORT void OGA_API_CALL OgaUnregisterExecutionProviderLibrary(const char* name);
+// Model packages.
 OGA_EXPORT OgaResult* OGA_API_CALL OgaCreateConfigFromPackageEp(const char* path,
                                                                 const char* provider,
                                                                 OgaConfig** out);
-OGA_EXPORT OgaResult* OGA_API_CALL OgaConfigSetDecoderProviderOptionsHardwareDeviceType(
-    OgaConfig* config, const char* provider, const char* device_type);
-OGA_EXPORT OgaResult* OGA_API_CALL OgaConfigSetDecoderProviderOptionsHardwareDeviceId(
-    OgaConfig* config, const char* provider, uint32_t device_id);
-OGA_EXPORT OgaResult* OGA_API_CALL OgaConfigSetDecoderProviderOptionsHardwareVendorId(
-    OgaConfig* config, const char* provider, uint32_t vendor_id);
-OGA_EXPORT OgaResult* OGA_API_CALL
-OgaConfigClearDecoderProviderOptionsHardwareDeviceType(OgaConfig* config, const char* provider);
-OGA_EXPORT OgaResult* OGA_API_CALL
-OgaConfigClearDecoderProviderOptionsHardwareDeviceId(OgaConfig* config, const char* provider);
-OGA_EXPORT OgaResult* OGA_API_CALL
-OgaConfigClearDecoderProviderOptionsHardwareVendorId(OgaConfig* config, const char* provider);
 
 // Speech that arrives in pieces.
 OGA_EXPORT OgaResult* OGA_API_CALL OgaCreateStreamingProcessor(OgaModel* model,

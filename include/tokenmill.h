@@ -20,6 +20,14 @@ inline OgaString Inspect(const OgaConfig& config) {
   return Oga::detail::Get<const char*>(TokenmillInspect, &config);
 }
 
+inline void RegisterProviderLibrary(const char* name, const char* path) {
+  OgaCheckResult(TokenmillRegisterProviderLibrary(name, path));
+}
+
+inline void UnregisterProviderLibrary(const char* name) {
+  OgaCheckResult(TokenmillUnregisterProviderLibrary(name));
+}
+
 // Tells `on_progress` the share that is done. To cancel the load it throws, and so then does this.
 inline std::unique_ptr<OgaModel> CreateModel(const OgaConfig& config,
                                              const std::function<void(double)>& on_progress) {

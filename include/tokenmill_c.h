@@ -26,6 +26,11 @@ OGA_EXPORT OgaResult* OGA_API_CALL TokenmillCreateModelWithProgress(
 // The Hugging Face cache in which hub names are looked up, as an owned path. It may not exist yet.
 OGA_EXPORT OgaResult* OGA_API_CALL TokenmillGetHubCacheFolder(const char** path);
 
+// As OgaRegisterExecutionProviderLibrary and its opposite, which cannot report a failure.
+OGA_EXPORT OgaResult* OGA_API_CALL TokenmillRegisterProviderLibrary(const char* name,
+                                                                    const char* path);
+OGA_EXPORT OgaResult* OGA_API_CALL TokenmillUnregisterProviderLibrary(const char* name);
+
 // ---- Chat: a conversation, with its history and the model's cache of it ----
 //
 // Send a message, then call TokenmillChatNext until it gives null. docs/chat.md has the details.

@@ -6,8 +6,7 @@
 namespace {
 
 OgaResult* not_supported(const char* function) noexcept {
-  return tokenmill::capi::guarded({},
-                                  [&] { tokenmill::fail("{} is not supported yet", function); });
+  return tokenmill::capi::guarded({}, [&] { tokenmill::fail("{} is not supported", function); });
 }
 
 }  // namespace
@@ -20,15 +19,7 @@ OgaResult* not_supported(const char* function) noexcept {
 // With C linkage, a signature that differs from the header's does not compile.
 extern "C" {
 
-GIVES_NOTHING(void, OgaRegisterExecutionProviderLibrary, const char*, const char*)
-GIVES_NOTHING(void, OgaUnregisterExecutionProviderLibrary, const char*)
 FAILS(OgaCreateConfigFromPackageEp, const char*, const char*, OgaConfig**)
-FAILS(OgaConfigSetDecoderProviderOptionsHardwareDeviceType, OgaConfig*, const char*, const char*)
-FAILS(OgaConfigSetDecoderProviderOptionsHardwareDeviceId, OgaConfig*, const char*, uint32_t)
-FAILS(OgaConfigSetDecoderProviderOptionsHardwareVendorId, OgaConfig*, const char*, uint32_t)
-FAILS(OgaConfigClearDecoderProviderOptionsHardwareDeviceType, OgaConfig*, const char*)
-FAILS(OgaConfigClearDecoderProviderOptionsHardwareDeviceId, OgaConfig*, const char*)
-FAILS(OgaConfigClearDecoderProviderOptionsHardwareVendorId, OgaConfig*, const char*)
 
 FAILS(OgaCreateStreamingProcessor, OgaModel*, OgaStreamingProcessor**)
 GIVES_NOTHING(void, OgaDestroyStreamingProcessor, OgaStreamingProcessor*)

@@ -1,3 +1,4 @@
+#include "backends/ort/plugins.h"
 #include "base/log.h"
 #include "capi/boundary.h"
 #include "engine/plan.h"
@@ -6,6 +7,17 @@
 
 using namespace tokenmill;
 using namespace tokenmill::capi;
+
+namespace {
+
+// For the functions that GenAI gave no result.
+void log_failure(OgaResult* result) noexcept {
+  if (result == nullptr) return;
+  OgaDestroyResult(guarded({}, [&] { tokenmill::log::warning(OgaResultGetError(result)); }));
+  OgaDestroyResult(result);
+}
+
+}  // namespace
 
 // Nothing needs it: memory goes with the handles, and idle workers cost nothing.
 void OgaShutdown() {}
@@ -30,6 +42,22 @@ OgaResult* OgaSetCurrentGpuDeviceId(int device_id) {
 
 OgaResult* OgaGetCurrentGpuDeviceId(int* out) {
   return guarded({REQUIRED(out)}, [&] { *out = current_gpu(); });
+}
+
+OgaResult* TokenmillRegisterProviderLibrary(const char* name, const char* path) {
+  return guarded({REQUIRED(name), REQUIRED(path)}, [&] { ort::register_plugin(name, path); });
+}
+
+OgaResult* TokenmillUnregisterProviderLibrary(const char* name) {
+  return guarded({REQUIRED(name)}, [&] { ort::unregister_plugin(name); });
+}
+
+void OgaRegisterExecutionProviderLibrary(const char* name, const char* path) {
+  log_failure(TokenmillRegisterProviderLibrary(name, path));
+}
+
+void OgaUnregisterExecutionProviderLibrary(const char* name) {
+  log_failure(TokenmillUnregisterProviderLibrary(name));
 }
 
 const char* TokenmillVersion() { return TOKENMILL_VERSION; }

@@ -15,9 +15,30 @@
 
 namespace tokenmill {
 
+// In ONNX Runtime's order.
+enum class HardwareType { kCpu, kGpu, kNpu };
+
+// From "CPU", "GPU" or "NPU", in any case. Fails on another name.
+HardwareType hardware_type(std::string_view name);
+
+// Which of a provider's devices may be used. What is not set admits all.
+struct DeviceFilter {
+  std::optional<HardwareType> type;
+  std::optional<uint32_t> vendor_id;
+  std::optional<uint32_t> device_id;
+
+  bool admits(const DeviceFilter& device) const;
+  std::string describe() const;  // in the config's words
+  bool operator==(const DeviceFilter&) const = default;
+};
+
+// In lower case, without the suffix "ExecutionProvider".
+std::string provider_name(std::string_view spelling);
+
 struct Provider {
-  std::string name;  // in lower case, without the suffix "ExecutionProvider"
+  std::string name;  // as provider_name gives it
   std::map<std::string, std::string> options;
+  DeviceFilter filter = {};
   bool enabled = false;
 };
 

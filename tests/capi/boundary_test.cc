@@ -83,7 +83,7 @@ TEST(LoadProgress, TheCallbackMayCancelAtAnyPoint) {
 TEST(Boundary, SaysWhatIsNotSupported) {
   OgaStreamingProcessor* processor = nullptr;
   EXPECT_EQ(message(OgaCreateStreamingProcessor(nullptr, &processor)),
-            "OgaCreateStreamingProcessor is not supported yet");
+            "OgaCreateStreamingProcessor is not supported");
   EXPECT_EQ(processor, nullptr);
   EXPECT_EQ(OgaMtpGenerator_GetSequenceData(nullptr), nullptr);
 }

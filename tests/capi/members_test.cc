@@ -69,18 +69,19 @@ TEST_F(Members, OfConfig) {
   EXPECT_TRUE(throws_with("fictional", [&] { OgaModel::Create(*config); }));
 
   EXPECT_REACHES(OgaCreateConfigFromPackageEp, OgaConfig::CreateFromPackageEp("package", "qnn"));
-  EXPECT_REACHES(SetDecoderProviderOptionsHardwareDeviceType,
-                 config->SetDecoderProviderOptionsHardwareDeviceType("qnn", "NPU"));
-  EXPECT_REACHES(SetDecoderProviderOptionsHardwareDeviceId,
-                 config->SetDecoderProviderOptionsHardwareDeviceId("qnn", 1));
-  EXPECT_REACHES(SetDecoderProviderOptionsHardwareVendorId,
-                 config->SetDecoderProviderOptionsHardwareVendorId("qnn", 1));
-  EXPECT_REACHES(ClearDecoderProviderOptionsHardwareDeviceType,
-                 config->ClearDecoderProviderOptionsHardwareDeviceType("qnn"));
-  EXPECT_REACHES(ClearDecoderProviderOptionsHardwareDeviceId,
-                 config->ClearDecoderProviderOptionsHardwareDeviceId("qnn"));
-  EXPECT_REACHES(ClearDecoderProviderOptionsHardwareVendorId,
-                 config->ClearDecoderProviderOptionsHardwareVendorId("qnn"));
+}
+
+TEST_F(Members, OfConfigForDeviceFilters) {
+  config->SetDecoderProviderOptionsHardwareDeviceType("qnn", "NPU");
+  config->SetDecoderProviderOptionsHardwareDeviceId("qnn", 1);
+  config->SetDecoderProviderOptionsHardwareVendorId("qnn", 1);
+  config->ClearDecoderProviderOptionsHardwareDeviceType("qnn");
+  config->ClearDecoderProviderOptionsHardwareDeviceId("qnn");
+  config->ClearDecoderProviderOptionsHardwareVendorId("qnn");
+  EXPECT_STREQ(OgaModel::Create(*config)->GetDeviceType(), "CPU");  // none of them appends it
+  EXPECT_TRUE(throws_with("\"TPU\", and should be CPU, GPU or NPU", [&] {
+    config->SetDecoderProviderOptionsHardwareDeviceType("qnn", "TPU");
+  }));
 }
 
 TEST_F(Members, OfConfigForModelData) {

@@ -11,7 +11,8 @@ from support.paths import LIBRARY, ROOT
 HEADERS = "".join(
     (ROOT / "include" / name).read_text() for name in ["tokenmill_c.h", "ort_genai_c.h"]
 )
-SUPPORTED, NOT_SUPPORTED = HEADERS.split("==== Not supported yet ====")
+SUPPORTED, NOT_SUPPORTED = HEADERS.split("==== Not supported ====")
+STUBS = ROOT / "src" / "capi" / "not_supported.cc"
 RETURN_TYPES = {"void": None, "bool": ctypes.c_bool}
 
 
@@ -77,6 +78,16 @@ def test_what_the_header_marks_as_not_supported_says_so():
     for returns, name, parameters in declarations(NOT_SUPPORTED):
         answer = call_with_nulls(returns, name, parameters)
         if returns == "OgaResult*":
-            assert answer == f"{name} is not supported yet"
+            assert answer == f"{name} is not supported"
         else:
             assert not answer, name
+
+
+def test_the_docs_name_exactly_what_is_not_supported():
+    section = (ROOT / "docs" / "c-api.md").read_text().split("## Not supported\n")[1]
+    rows = re.findall(r"^\| ([^|]+) \| (`Oga.*) \|$", section, re.M)
+    features = ["Multi-token prediction heads", "Streaming speech models", "Model packages"]
+    assert [feature for feature, _ in rows] == features
+    named = {name for _, functions in rows for name in re.findall(r"`(\w+)`", functions)}
+    stubs = re.findall(r"^\w+\((?:[\w *]+, )??(Oga\w+),", STUBS.read_text(), re.M)
+    assert named == set(stubs) == {name for _, name, _ in declarations(NOT_SUPPORTED)}

@@ -9,8 +9,8 @@ import tokenmill
 from support.genai import on_genai
 from support.python_probes import PROBES, members, outcomes
 
-# What needs a part of the C ABI that fails as "not supported yet".
-NOT_YET = re.compile(r"^(Streaming|Mtp)|hardware|package_ep|streaming_processor|provider_library")
+# What needs a part of the C ABI that fails as "not supported".
+NOT_SUPPORTED = re.compile(r"^(Streaming|Mtp)|package_ep|streaming_processor")
 
 
 @pytest.mark.parametrize("group", PROBES)
@@ -22,7 +22,7 @@ def test_values_types_and_exceptions_are_equal(folder, group):
 def test_no_member_is_missing_that_the_library_supports():
     missing = on_genai(members, "onnxruntime_genai") - members("tokenmill")
     assert "MtpGenerator.is_done" in missing
-    assert [name for name in missing if not NOT_YET.search(name)] == []
+    assert [name for name in missing if not NOT_SUPPORTED.search(name)] == []
 
 
 def test_speculation_has_the_names_and_types_that_genais_module_reads(folder):

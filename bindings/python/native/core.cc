@@ -104,6 +104,16 @@ void bind_model(nb::module_& module) {
       .def("clear_providers", method<Config>(&OgaConfig::ClearProviders))
       .def("append_provider", method<Config>(&OgaConfig::AppendProvider))
       .def("set_provider_option", method<Config>(&OgaConfig::SetProviderOption))
+      .def("set_device_type",
+           method<Config>(&OgaConfig::SetDecoderProviderOptionsHardwareDeviceType))
+      .def("set_device_id", method<Config>(&OgaConfig::SetDecoderProviderOptionsHardwareDeviceId))
+      .def("set_vendor_id", method<Config>(&OgaConfig::SetDecoderProviderOptionsHardwareVendorId))
+      .def("clear_device_type",
+           method<Config>(&OgaConfig::ClearDecoderProviderOptionsHardwareDeviceType))
+      .def("clear_device_id",
+           method<Config>(&OgaConfig::ClearDecoderProviderOptionsHardwareDeviceId))
+      .def("clear_vendor_id",
+           method<Config>(&OgaConfig::ClearDecoderProviderOptionsHardwareVendorId))
       .def("remove_model_data", method<Config>(&OgaConfig::RemoveModelData))
       .def("add_model_data", [](Config& self, const char* name, const Array& data) {
         self.run([&](OgaConfig& config) { config.AddModelData(name, data.data(), data.nbytes()); });
@@ -215,6 +225,15 @@ void bind_process(nb::module_& module) {
       .def("set_telemetry_enabled", Oga::SetTelemetryEnabled)
       .def("set_current_gpu_device_id", Oga::SetCurrentGpuDeviceId)
       .def("get_current_gpu_device_id", Oga::GetCurrentGpuDeviceId)
+      .def("register_provider_library",
+           [](const char* name, const nb::bytes& path) {
+             const char* file = path.c_str();
+             without_gil([&] { Tokenmill::RegisterProviderLibrary(name, file); });
+           })
+      .def("unregister_provider_library",
+           [](const char* name) {
+             without_gil([&] { Tokenmill::UnregisterProviderLibrary(name); });
+           })
       .def("set_log_bool", Oga::SetLogBool)
       .def("set_log_string",
            [](const char* name, const nb::bytes& value) {

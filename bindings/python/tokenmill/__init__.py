@@ -48,9 +48,11 @@ from tokenmill._process import (
     is_qnn_available,
     is_rocm_available,
     is_webgpu_available,
+    register_execution_provider_library,
     set_current_gpu_device_id,
     set_log_callback,
     set_log_options,
+    unregister_execution_provider_library,
 )
 from tokenmill._tensor import NamedTensors, Tensor
 from tokenmill._tokenizer import Tokenizer, TokenizerStream
@@ -103,9 +105,11 @@ __all__ = [
     "is_qnn_available",
     "is_rocm_available",
     "is_webgpu_available",
+    "register_execution_provider_library",
     "set_current_gpu_device_id",
     "set_log_callback",
     "set_log_options",
+    "unregister_execution_provider_library",
 ]
 
 _onnxruntime.use_installed_library()

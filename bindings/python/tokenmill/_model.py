@@ -59,6 +59,31 @@ class Config:
         """Also appends the provider."""
         self._handle.set_provider_option(provider, key, value)
 
+    def set_decoder_provider_options_hardware_device_type(
+        self, provider: str, device_type: str, /
+    ) -> None:
+        """Keeps a provider library to its devices of one type: "CPU", "GPU" or "NPU"."""
+        self._handle.set_device_type(provider, device_type)
+
+    def clear_decoder_provider_options_hardware_device_type(self, provider: str, /) -> None:
+        self._handle.clear_device_type(provider)
+
+    def set_decoder_provider_options_hardware_device_id(
+        self, provider: str, device_id: int, /
+    ) -> None:
+        self._handle.set_device_id(provider, device_id)
+
+    def clear_decoder_provider_options_hardware_device_id(self, provider: str, /) -> None:
+        self._handle.clear_device_id(provider)
+
+    def set_decoder_provider_options_hardware_vendor_id(
+        self, provider: str, vendor_id: int, /
+    ) -> None:
+        self._handle.set_vendor_id(provider, vendor_id)
+
+    def clear_decoder_provider_options_hardware_vendor_id(self, provider: str, /) -> None:
+        self._handle.clear_vendor_id(provider)
+
     def add_model_data(
         self, name: str, data: bytes | bytearray | memoryview | NDArray[Any], /
     ) -> None:

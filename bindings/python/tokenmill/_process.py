@@ -5,6 +5,7 @@ import os
 from collections.abc import Callable
 
 from tokenmill import _core
+from tokenmill._model import StrPath, encode_path
 
 # What scripts for GenAI 0.5 catch.
 OrtException = RuntimeError
@@ -53,6 +54,16 @@ def set_current_gpu_device_id(device_id: int, /) -> None:
 def get_current_gpu_device_id() -> int:
     """That card, at first 0. Fails if it is unusable."""
     return _core.get_current_gpu_device_id()
+
+
+def register_execution_provider_library(name: str, path: StrPath, /) -> None:
+    """Loads a provider's library into ONNX Runtime, so that a config can append its provider."""
+    _core.register_provider_library(name, encode_path(path))
+
+
+def unregister_execution_provider_library(name: str, /) -> None:
+    """Fails while a model uses the library."""
+    _core.unregister_provider_library(name)
 
 
 def is_cuda_available() -> bool:

@@ -1,6 +1,8 @@
 #include "backends/ort/api.h"
 
+#include <charconv>
 #include <filesystem>
+#include <string_view>
 #include <system_error>
 
 #include "base/error.h"
@@ -12,6 +14,7 @@ namespace {
 
 // That of ONNX Runtime 1.18, the first to take external weights from memory.
 constexpr uint32_t kApiVersion = 18;
+constexpr uint32_t kPluginApiVersion = 22;
 
 // The name in Microsoft's packages and our build tree, then the soname. Our NuGet packages use the
 // third, so that an application's own copy is never overwritten, and comes first.
@@ -46,6 +49,15 @@ SharedLibrary find_library() {
   }
 }
 
+// Read from "1.32.0", since asking for a version of the API that it lacks makes it print.
+uint32_t newest_api(std::string_view version) {
+  uint32_t minor = 0;
+  if (version.starts_with("1.")) {
+    std::from_chars(version.data() + 2, version.data() + version.size(), minor);
+  }
+  return minor;
+}
+
 Library load() {
   // Only this stops the upload that comes with a new environment, before the API's switch applies.
   set_environment_default("ORT_DISABLE_TELEMETRY", "1");
@@ -53,6 +65,9 @@ Library load() {
   Library library{.api = base->GetApi(kApiVersion), .version = base->GetVersionString()};
   if (library.api == nullptr) {
     fail("its version is {}, and should be 1.{} or later", library.version, kApiVersion);
+  }
+  if (newest_api(library.version) >= kPluginApiVersion) {
+    library.plugin_api = base->GetApi(kPluginApiVersion);
   }
   // These last as long as the process. The environment is a counted singleton, which the host may
   // be using too.
@@ -78,5 +93,12 @@ const Library& library() {
 }
 
 void check(OrtStatus* status) { check(api(), status); }
+
+Pairs::Pairs(const std::map<std::string, std::string>& options) {
+  for (const auto& [key, value] : options) {
+    keys.push_back(key.c_str());
+    values.push_back(value.c_str());
+  }
+}
 
 }  // namespace tokenmill::ort

@@ -2,14 +2,17 @@
 
 #include <onnxruntime_c_api.h>
 
+#include <map>
 #include <memory>
 #include <string>
+#include <vector>
 
 // ONNX Runtime's C API. The library is loaded on first use.
 namespace tokenmill::ort {
 
 struct Library {
   const OrtApi* api = nullptr;
+  const OrtApi* plugin_api = nullptr;  // with the calls for provider libraries, if it has those
   std::string version;
   OrtEnv* environment = nullptr;
   OrtMemoryInfo* host_memory = nullptr;
@@ -41,5 +44,13 @@ T ask(Function function, Args... args) {
   check(function(args..., &answer));
   return answer;
 }
+
+// A view of options, as the API takes them.
+struct Pairs {
+  explicit Pairs(const std::map<std::string, std::string>& options);
+
+  std::vector<const char*> keys;
+  std::vector<const char*> values;
+};
 
 }  // namespace tokenmill::ort

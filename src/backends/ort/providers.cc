@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <set>
 #include <string>
-#include <vector>
 
 #include "backends/ort/api.h"
+#include "backends/ort/plugins.h"
 #include "base/error.h"
 
 namespace tokenmill::ort {
@@ -35,49 +35,48 @@ const KnownProvider* find_known(const Provider& provider) {
   return known == std::end(kProviders) ? nullptr : known;
 }
 
-std::set<std::string, std::less<>> listed_providers() {
+// Those that were built in and those of registered libraries, as a config names them.
+std::set<std::string, std::less<>> available_providers() {
   char** names = nullptr;
   int count = 0;
   check(api().GetAvailableProviders(&names, &count));
-  std::set<std::string, std::less<>> listed(names, names + count);
+  const std::set<std::string, std::less<>> listed(names, names + count);
   check(api().ReleaseAvailableProviders(names, count));
-  return listed;
+  auto available = plugin_providers();
+  for (const KnownProvider& known : kProviders) {
+    if (listed.contains(known.listed)) available.emplace(known.name);
+  }
+  return available;
 }
 
 void append(const Provider& provider, OrtSessionOptions* options) {
-  std::vector<const char*> keys;
-  std::vector<const char*> values;
-  for (const auto& [key, value] : provider.options) {
-    keys.push_back(key.c_str());
-    values.push_back(value.c_str());
-  }
+  if (append_plugin(provider, options)) return;
+  const KnownProvider* known = find_known(provider);
+  if (known == nullptr) fail("the provider \"{}\" is no longer registered", provider.name);
+  const auto [keys, values] = Pairs(provider.options);
   if (provider.name == "cuda") {  // the one that cannot be added by name
     const auto cuda = create(api().ReleaseCUDAProviderOptions, api().CreateCUDAProviderOptions);
     check(api().UpdateCUDAProviderOptions(cuda.get(), keys.data(), values.data(), keys.size()));
     check(api().SessionOptionsAppendExecutionProvider_CUDA_V2(options, cuda.get()));
   } else {
-    check(api().SessionOptionsAppendExecutionProvider(options, find_known(provider)->short_name,
-                                                      keys.data(), values.data(), keys.size()));
+    check(api().SessionOptionsAppendExecutionProvider(options, known->short_name, keys.data(),
+                                                      values.data(), keys.size()));
   }
 }
 
 }  // namespace
 
 void check_providers(const SessionOptions& session) {
-  const auto listed = listed_providers();
+  const auto available = available_providers();
   for (const Provider& provider : session.providers) {
-    const KnownProvider* known = find_known(provider);
-    if (!provider.enabled || (known != nullptr && listed.contains(known->listed))) continue;
-    std::string available;
-    for (const KnownProvider& other : kProviders) {
-      if (!listed.contains(other.listed)) continue;
-      available += formatted("{}{}", available.empty() ? "" : ", ", other.name);
-    }
+    if (!provider.enabled || available.contains(provider.name)) continue;
+    std::string names;
+    for (const std::string& name : available) names += (names.empty() ? "" : ", ") + name;
     throw Unsupported(formatted(
-        "the provider \"{}\" is {}. This build of ONNX Runtime {} has: {}. ORT_LIB_PATH can name "
-        "another build",
-        provider.name, known == nullptr ? "unknown" : "not available", library().version,
-        available));
+        "the provider \"{}\" is {}. This build of ONNX Runtime {} has: {}. Register the provider's "
+        "library, or let ORT_LIB_PATH name another build{}",
+        provider.name, find_known(provider) == nullptr ? "unknown" : "not available",
+        library().version, names, plugin_failures()));
   }
 }
 

@@ -8,7 +8,7 @@ struct OrtSessionOptions;
 
 namespace tokenmill::ort {
 
-// Throws Unsupported if an enabled provider is unknown, or ONNX Runtime was built without it.
+// Throws Unsupported if an enabled provider is neither built in nor registered.
 void check_providers(const SessionOptions& session);
 
 // Adds the enabled providers in order, each with its options. They have passed that check.

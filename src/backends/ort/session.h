@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "backends/ort/api.h"
+#include "backends/ort/plugins.h"
 #include "base/float_types.h"
 #include "base/tensor.h"
 #include "model/config.h"
@@ -58,6 +59,7 @@ class Session {
   void run(const Bindings& inputs, Bindings& outputs) const;
 
  private:
+  HeldPlugins plugins_;
   Owned<OrtSession> session_;
   Owned<OrtRunOptions> run_options_;
   Signature signature_;

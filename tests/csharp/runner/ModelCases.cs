@@ -57,6 +57,20 @@ static class ModelCases
         }
     }
 
+    public static void DeviceFiltersAreCheckedAndAddNoProvider()
+    {
+        using var config = new Config(Folder);
+        config.SetDecoderProviderOptionsHardwareDeviceType(provider: "abacus", hardware_device_type: "NPU");
+        config.SetDecoderProviderOptionsHardwareDeviceId(provider: "abacus", hardware_device_id: uint.MaxValue);
+        config.SetDecoderProviderOptionsHardwareVendorId(provider: "abacus", hardware_vendor_id: 1);
+        config.ClearDecoderProviderOptionsHardwareDeviceType("abacus");
+        config.ClearDecoderProviderOptionsHardwareDeviceId("abacus");
+        config.ClearDecoderProviderOptionsHardwareVendorId("abacus");
+        Fails(() => config.SetDecoderProviderOptionsHardwareDeviceType("abacus", "TPU"), "TPU");
+        using var model = new Model(config);
+        Equal(model.GetDeviceType(), "CPU");
+    }
+
     public static void SearchOptionsAreReadBack()
     {
         using var parameters = new GeneratorParams(model: TinyModel);

@@ -30,6 +30,30 @@ public class Config : NativeObject
     public void SetProviderOption(string provider, string name, string value, DocumentedNames _ = default) =>
         SetProviderOption(provider, option: name, value);
 
+    /// <summary>Keeps a provider library to its devices of one type: <c>CPU</c>, <c>GPU</c> or <c>NPU</c>.</summary>
+    public void SetDecoderProviderOptionsHardwareDeviceType(string provider, string hardware_device_type) =>
+        Check(OgaConfigSetDecoderProviderOptionsHardwareDeviceType(Handle, provider, hardware_device_type));
+
+    /// <summary>Undoes <see cref="SetDecoderProviderOptionsHardwareDeviceType"/>.</summary>
+    public void ClearDecoderProviderOptionsHardwareDeviceType(string provider) =>
+        Check(OgaConfigClearDecoderProviderOptionsHardwareDeviceType(Handle, provider));
+
+    /// <summary>Keeps a provider library to its devices with one id.</summary>
+    public void SetDecoderProviderOptionsHardwareDeviceId(string provider, uint hardware_device_id) =>
+        Check(OgaConfigSetDecoderProviderOptionsHardwareDeviceId(Handle, provider, hardware_device_id));
+
+    /// <summary>Undoes <see cref="SetDecoderProviderOptionsHardwareDeviceId"/>.</summary>
+    public void ClearDecoderProviderOptionsHardwareDeviceId(string provider) =>
+        Check(OgaConfigClearDecoderProviderOptionsHardwareDeviceId(Handle, provider));
+
+    /// <summary>Keeps a provider library to its devices of one vendor.</summary>
+    public void SetDecoderProviderOptionsHardwareVendorId(string provider, uint hardware_vendor_id) =>
+        Check(OgaConfigSetDecoderProviderOptionsHardwareVendorId(Handle, provider, hardware_vendor_id));
+
+    /// <summary>Undoes <see cref="SetDecoderProviderOptionsHardwareVendorId"/>.</summary>
+    public void ClearDecoderProviderOptionsHardwareVendorId(string provider) =>
+        Check(OgaConfigClearDecoderProviderOptionsHardwareVendorId(Handle, provider));
+
     /// <summary>Merges in JSON that has the form of <c>genai_config.json</c>.</summary>
     public void Overlay(string json) => Check(OgaConfigOverlay(Handle, json));
 

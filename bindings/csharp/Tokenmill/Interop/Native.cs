@@ -66,6 +66,24 @@ internal static unsafe partial class Native
     public static partial IntPtr OgaConfigSetProviderOption(
         NativeHandle config, string provider, string key, string value);
     [LibraryImport(Library, StringMarshallingCustomType = typeof(NativeText))]
+    public static partial IntPtr OgaConfigSetDecoderProviderOptionsHardwareDeviceType(
+        NativeHandle config, string provider, string type);
+    [LibraryImport(Library, StringMarshallingCustomType = typeof(NativeText))]
+    public static partial IntPtr OgaConfigClearDecoderProviderOptionsHardwareDeviceType(
+        NativeHandle config, string provider);
+    [LibraryImport(Library, StringMarshallingCustomType = typeof(NativeText))]
+    public static partial IntPtr OgaConfigSetDecoderProviderOptionsHardwareDeviceId(
+        NativeHandle config, string provider, uint id);
+    [LibraryImport(Library, StringMarshallingCustomType = typeof(NativeText))]
+    public static partial IntPtr OgaConfigClearDecoderProviderOptionsHardwareDeviceId(
+        NativeHandle config, string provider);
+    [LibraryImport(Library, StringMarshallingCustomType = typeof(NativeText))]
+    public static partial IntPtr OgaConfigSetDecoderProviderOptionsHardwareVendorId(
+        NativeHandle config, string provider, uint id);
+    [LibraryImport(Library, StringMarshallingCustomType = typeof(NativeText))]
+    public static partial IntPtr OgaConfigClearDecoderProviderOptionsHardwareVendorId(
+        NativeHandle config, string provider);
+    [LibraryImport(Library, StringMarshallingCustomType = typeof(NativeText))]
     public static partial IntPtr OgaConfigAddModelData(NativeHandle config, string filename, IntPtr data, nuint size);
     [LibraryImport(Library, StringMarshallingCustomType = typeof(NativeText))]
     public static partial IntPtr OgaConfigRemoveModelData(NativeHandle config, string filename);
