@@ -24,22 +24,28 @@ double median(std::vector<double> values) {
   return (values[(values.size() - 1) / 2] + values[values.size() / 2]) / 2;
 }
 
+// The token that the prefill yields comes before the timed ones.
+size_t length_of_run(const BenchOptions& options) {
+  return size_t{1} + options.prompt_tokens + options.new_tokens;
+}
+
+void check_context(size_t context_length, const BenchOptions& options) {
+  if (length_of_run(options) <= context_length) return;
+  fail("--prompt-tokens {} and --new-tokens {} need a context of {}, and the model's is {}",
+       options.prompt_tokens, options.new_tokens, length_of_run(options), context_length);
+}
+
 // For one greedy sequence, whatever search the model's config asks for.
 std::unique_ptr<OgaGeneratorParams> params_for(const OgaModel& model, size_t context_length,
                                                const BenchOptions& options) {
-  // The token that the prefill yields comes before the timed ones.
-  const size_t length = size_t{1} + options.prompt_tokens + options.new_tokens;
-  if (length > context_length) {
-    fail("--prompt-tokens {} and --new-tokens {} need a context of {}, and the model's is {}",
-         options.prompt_tokens, options.new_tokens, length, context_length);
-  }
   auto params = OgaGeneratorParams::Create(model);
   params->SetSearchOption("max_length", static_cast<double>(context_length));
   for (const char* name : {"batch_size", "num_beams", "num_return_sequences"}) {
     params->SetSearchOption(name, 1);
   }
   params->SetSearchOptionBool("do_sample", false);
-  params->SetSearchOption("min_length", static_cast<double>(length));  // bans the end tokens
+  // This bans the end tokens.
+  params->SetSearchOption("min_length", static_cast<double>(length_of_run(options)));
   return params;
 }
 
@@ -84,8 +90,9 @@ std::string what_runs(const Json& description) {
 
 void bench(const ModelOptions& model, const BenchOptions& options, Format format) {
   const auto config = open_config(model);
-  const auto loaded = load_model(*config);
   const Json description = Json::parse(Tokenmill::Inspect(*config).p_);
+  check_context(description.at("context_length"), options);
+  const auto loaded = load_model(*config);
   const Rates rates = measure(*loaded, load_adapter(*loaded, model).get(), description, options);
   if (format == Format::kJson) {
     const Json result = {{"model", description},

@@ -21,19 +21,6 @@ Json heading_of(const Order& order, const LanguageModel& model) {
 
 }  // namespace
 
-Completion::Usage::Usage(const Tokenmill::Chat& chat)
-    : prompt_tokens(static_cast<int64_t>(chat.GetUsage("prompt_tokens"))),
-      cached_tokens(static_cast<int64_t>(chat.GetUsage("cached_tokens"))),
-      generated_tokens(static_cast<int64_t>(chat.GetUsage("generated_tokens"))),
-      reasoning_tokens(static_cast<int64_t>(chat.GetUsage("reasoning_tokens"))),
-      prompt_seconds(chat.GetUsage("prompt_seconds")) {
-  // The first token comes from the prompt's step, and an end token takes a step.
-  const int64_t steps =
-      generated_tokens - (chat.GetStopReason() == Tokenmill::StopReason::End ? 0 : 1);
-  if (steps > 0)
-    seconds_per_step = chat.GetUsage("generation_seconds") / static_cast<double>(steps);
-}
-
 std::string event_of(const Json& data) { return "data: " + text_of(data) + "\n\n"; }
 
 Completion::Completion(const LanguageModel& model, Order order, Queue& queue, Metrics& metrics,
@@ -66,10 +53,11 @@ void Completion::write_choice(size_t index, const std::stop_token& stop) {
     pass_on(choice.add(piece));
   }
   pass_on(choice.end(chat.GetStopReason()));
-  count(usages_[index] = Usage(chat), stop.stop_requested() ? "cancelled" : choice.finish_reason());
+  count(usages_[index] = usage_of(chat),
+        stop.stop_requested() ? "cancelled" : choice.finish_reason());
 }
 
-void Completion::count(const Usage& usage, const std::string& reason) {
+void Completion::count(const ReplyUsage& usage, const std::string& reason) {
   metrics_.add(Counter::kReplies, 1, formatted("reason=\"{}\"", reason));
   metrics_.add(Counter::kPromptTokens, static_cast<double>(usage.prompt_tokens));
   metrics_.add(Counter::kCachedTokens, static_cast<double>(usage.cached_tokens));
@@ -98,14 +86,15 @@ Json Completion::with_choices(Json choices) const {
 
 // A prompt counts once, however many choices it has.
 Json Completion::with_usage(Json response) const {
-  Usage total;
+  ReplyUsage total;
   for (size_t index = 0; index < usages_.size(); ++index) {
     total.generated_tokens += usages_[index].generated_tokens;
     total.reasoning_tokens += usages_[index].reasoning_tokens;
     if (index % order_.choices_each > 0) continue;
     const std::span same_prompt = std::span(usages_).subspan(index, order_.choices_each);
     total.prompt_tokens += usages_[index].prompt_tokens;
-    total.cached_tokens += std::ranges::min(same_prompt, {}, &Usage::cached_tokens).cached_tokens;
+    total.cached_tokens +=
+        std::ranges::min(same_prompt, {}, &ReplyUsage::cached_tokens).cached_tokens;
   }
   response["usage"] = {
       {"prompt_tokens", total.prompt_tokens},
@@ -113,7 +102,7 @@ Json Completion::with_usage(Json response) const {
       {"total_tokens", total.prompt_tokens + total.generated_tokens},
       {"prompt_tokens_details", {{"cached_tokens", total.cached_tokens}}},
       {"completion_tokens_details", {{"reasoning_tokens", total.reasoning_tokens}}}};
-  const Usage& first = usages_[0];
+  const ReplyUsage& first = usages_[0];
   response["timings"] = {
       {"prompt_ms", 1000 * first.prompt_seconds},
       {"predicted_per_second", first.seconds_per_step > 0 ? 1 / first.seconds_per_step : 0}};

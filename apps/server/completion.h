@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "base/stopwatch.h"
+#include "common/reply_usage.h"
 #include "server/choice.h"
 #include "server/job.h"
 #include "server/language_model.h"
@@ -26,20 +27,8 @@ class Completion {
   void stream(const Send& send);
 
  private:
-  struct Usage {
-    Usage() = default;
-    explicit Usage(const Tokenmill::Chat& chat);
-
-    int64_t prompt_tokens = 0;
-    int64_t cached_tokens = 0;
-    int64_t generated_tokens = 0;
-    int64_t reasoning_tokens = 0;
-    double prompt_seconds = 0;
-    double seconds_per_step = 0;
-  };
-
   void write_choice(size_t index, const std::stop_token& stop);
-  void count(const Usage& usage, const std::string& reason);
+  void count(const ReplyUsage& usage, const std::string& reason);
   Json with_choices(Json choices) const;
   Json with_usage(Json response) const;
 
@@ -49,7 +38,7 @@ class Completion {
   Json heading_;
   std::vector<Tokenmill::Chat> chats_;
   std::vector<Choice> choices_;
-  std::vector<Usage> usages_;
+  std::vector<ReplyUsage> usages_;
   Job job_;  // last, so that its tasks end before what they use
 };
 

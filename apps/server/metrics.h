@@ -7,7 +7,7 @@
 #include <string>
 #include <string_view>
 
-#include "server/job.h"
+#include "server/queue.h"
 
 namespace tokenmill::server {
 

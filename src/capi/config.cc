@@ -1,5 +1,6 @@
 #include "capi/boundary.h"
 #include "capi/handles.h"
+#include "engine/inspect.h"
 #include "formats/config_files.h"
 #include "tokenmill_c.h"
 

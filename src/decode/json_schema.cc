@@ -2,11 +2,11 @@
 
 #include <algorithm>
 #include <charconv>
-#include <map>
 #include <set>
 
 #include "base/error.h"
 #include "decode/schema_algebra.h"
+#include "decode/schema_keywords.h"
 #include "decode/schema_strings.h"
 #include "text/jinja/json_reader.h"
 #include "text/jinja/printing.h"
@@ -26,56 +26,6 @@ constexpr size_t kMaxReferences = 512;
 // Counting takes a rule for each pair of a property and a count.
 constexpr size_t kMaxCountedProperties = 128;
 
-// The keywords that are enforced, each with the type that it is about.
-constexpr std::pair<std::string_view, std::string_view> kEnforced[] = {
-    {"$ref", ""},
-    {"allOf", ""},
-    {"anyOf", ""},
-    {"oneOf", ""},
-    {"type", ""},
-    {"const", ""},
-    {"enum", ""},
-    {"properties", "object"},
-    {"required", "object"},
-    {"additionalProperties", "object"},
-    {"propertyNames", "object"},
-    {"minProperties", "object"},
-    {"maxProperties", "object"},
-    {"items", "array"},
-    {"prefixItems", "array"},
-    {"minItems", "array"},
-    {"maxItems", "array"},
-    {"pattern", "string"},
-    {"format", "string"},
-    {"minLength", "string"},
-    {"maxLength", "string"},
-    {"minimum", "number"},
-    {"maximum", "number"},
-    {"multipleOf", "number"},
-    {"exclusiveMinimum", "number"},
-    {"exclusiveMaximum", "number"},
-};
-// Any keyword in neither list is an annotation, as the standard has it.
-constexpr std::string_view kRefused[] = {
-    "$dynamicRef",
-    "$recursiveRef",
-    "contains",
-    "dependencies",
-    "dependentRequired",
-    "dependentSchemas",
-    "if",
-    "not",
-    "patternProperties",
-    "unevaluatedItems",
-    "unevaluatedProperties",
-    "uniqueItems",
-};
-
-const std::string_view* type_of_keyword(std::string_view keyword) {
-  const auto* found = std::ranges::find(kEnforced, keyword, [](auto& row) { return row.first; });
-  return found == std::end(kEnforced) ? nullptr : &found->second;
-}
-
 Dict without(const Dict& schema, std::string_view keyword) {
   Dict rest;
   for (const auto& [key, value] : schema) {
@@ -84,32 +34,11 @@ Dict without(const Dict& schema, std::string_view keyword) {
   return rest;
 }
 
-Value object_with(std::string_view key, Value value) {
-  Dict object;
-  object.set(key, std::move(value));
-  return Value::dict(std::move(object));
-}
-
 // Schemas that allow nothing are false, and are left out.
 Value any_of(List options) {
   std::erase_if(options, [](const Value& option) { return option.is(Type::kBool); });
   if (options.size() < 2) return options.empty() ? Value::boolean(false) : options[0];
   return object_with("anyOf", Value::list(std::move(options)));
-}
-
-Dict constraints_of(const Value& schema) {
-  if (schema.is(Type::kBool)) {
-    return schema.is_true() ? Dict() : object_with("enum", Value::list({})).as_dict();
-  }
-  if (!schema.is(Type::kDict)) fail("a schema should be an object, not {}", schema.description());
-  Dict kept;
-  for (const auto& [key, value] : schema.as_dict()) {
-    const std::string& keyword = key.as_string();
-    if (type_of_keyword(keyword) != nullptr) kept.set(key, value);
-    if (keyword == "uniqueItems" && !value.is_true()) continue;
-    if (std::ranges::count(kRefused, keyword) > 0) fail("\"{}\" is not supported", keyword);
-  }
-  return kept;
 }
 
 Value narrow_values(const Dict& schema, List values) {

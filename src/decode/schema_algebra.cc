@@ -65,12 +65,16 @@ bool contains(const List& values, const Value& value) {
   return std::ranges::any_of(values, [&](const Value& other) { return are_equal(other, value); });
 }
 
+Value object_with(std::string_view key, Value value) {
+  Dict object;
+  object.set(key, std::move(value));
+  return Value::dict(std::move(object));
+}
+
 Value all_of(const Value& a, const Value& b) {
   if (a.is(Type::kBool)) return a.is_true() ? b : a;
   if (b.is(Type::kBool)) return b.is_true() ? a : b;
-  Dict both;
-  both.set("allOf", Value::list({a, b}));
-  return Value::dict(std::move(both));
+  return object_with("allOf", Value::list({a, b}));
 }
 
 List types_of(const Dict& schema) {

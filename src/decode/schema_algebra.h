@@ -23,6 +23,7 @@ Dict intersection(const Dict& a, const Dict& b);
 // True only if no value can be valid under both. `resolve` flattens a property's schema.
 bool are_disjoint(const Dict& a, const Dict& b, const std::function<Dict(const Value&)>& resolve);
 
+Value object_with(std::string_view key, Value value);
 Value all_of(const Value& a, const Value& b);
 bool contains(const List& values, const Value& value);
 

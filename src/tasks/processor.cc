@@ -114,7 +114,7 @@ NamedTensors Processor::prepare(const Image& image) const {
 std::string Processor::image_tag(size_t index) const { return family().image_tag(index); }
 
 std::string Processor::image_in_message(size_t index) const {
-  return image_tag(index) + (model_type_ == "phi3v" ? "\n" : "");
+  return image_tag(index).append(family().after_tag());
 }
 
 std::string Processor::escape_tags(std::string_view text) {

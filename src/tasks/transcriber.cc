@@ -8,6 +8,7 @@
 #include "engine/scheduler.h"
 #include "tasks/option_reader.h"
 #include "tasks/processor.h"
+#include "text/jinja/strings.h"
 
 namespace tokenmill {
 namespace {
@@ -15,6 +16,7 @@ namespace {
 constexpr size_t kSecond = WhisperFeatures::kSampleRate;
 constexpr size_t kTimestampStep = 2 * WhisperFeatures::kHop;
 constexpr int32_t kMaxBeams = 32;
+constexpr std::string_view kSpace = " \t\r\n";
 // Three steps of 16 bits, which covers dither. Given less, the model makes up a word or two.
 constexpr float kSilence = 1e-4F;
 
@@ -36,10 +38,8 @@ size_t find_language(const TranscriptionTokens& tokens, const std::string& code)
 }
 
 std::vector<int32_t> encode_prompt(const Transcriber& transcriber, std::string_view text) {
-  constexpr std::string_view kSpace = " \t\r\n";
-  text = text.substr(0, text.find_last_not_of(kSpace) + 1);
+  text = jinja::strip(text, kSpace);
   if (text.empty()) return {};
-  text.remove_prefix(text.find_first_not_of(kSpace));
   // Piece by piece, so that the spelling of a special token stays text.
   std::vector<int32_t> tokens;
   const std::string spaced = formatted(" {}", text);
@@ -57,19 +57,14 @@ std::vector<int32_t> encode_prompt(const Transcriber& transcriber, std::string_v
 }
 
 TranscriptionRequest read_request(const Transcriber& transcriber, std::string_view options) {
-  using jinja::Type;
   OptionReader reader("transcription", {options});
   TranscriptionRequest request;
   if (transcriber.tokens.is_english_only()) request.language = 0;
-  if (const auto code = reader.get("language", Type::kString, "a code, such as \"en\"")) {
+  if (const auto code = reader.get("language", jinja::Type::kString, "a code, such as \"en\"")) {
     request.language = find_language(transcriber.tokens, code->as_string());
   }
-  if (const auto translate = reader.get("translate", Type::kBool, "true or false")) {
-    request.translate = translate->is_true();
-  }
-  if (const auto prompt = reader.get("prompt", Type::kString, "text")) {
-    request.earlier_text = encode_prompt(transcriber, prompt->as_string());
-  }
+  request.translate = reader.flag("translate").value_or(false);
+  request.earlier_text = encode_prompt(transcriber, reader.text("prompt").value_or(""));
   request.beams = reader.integer("beams", 1, kMaxBeams).value_or(1);
   reader.refuse_unknown();
   if (request.translate && transcriber.tokens.is_english_only()) {
@@ -190,7 +185,7 @@ size_t Transcription::add_segments(const WindowText& text) {
 void Transcription::add_segment(size_t start, size_t end, std::span<const int32_t> tokens) {
   std::string text = transcriber_->tokenizer->decode(tokens, true);
   std::erase(text, '\0');  // it would end the text early in C
-  if (text.find_first_not_of(" \t\r\n") == std::string::npos) return;
+  if (text.find_first_not_of(kSpace) == std::string::npos) return;
   segments_.push_back({seconds(position_ + start), seconds(position_ + end), std::move(text)});
 }
 

@@ -74,32 +74,16 @@ Attention::Attention(const Transformer& model, const Options& options, const KvC
       scale_(model.attention_scale * std::numbers::log2e_v<float>),
       cap_(model.attention_cap * std::numbers::log2e_v<float>),
       rotaries_(model.rotaries),
-      scratch_(options.threads) {
+      waiting_(width_, 0) {
   for (const Rotary& rotary : rotaries_) {
     angles_.emplace_back(kMaxStepTokens, 2 * rotary.tables.cos->columns());
   }
-  for (Scratch& scratch : scratch_) {
-    scratch.queries.resize(kPageSize * group_);
-    scratch.visible.resize(kPageSize * group_);
-    scratch.head.resize(width_);
-    resize(scratch.span, kPageSize * group_);
-    resize(scratch.merged, kPageSize * group_);
-  }
-}
-
-void Attention::resize(Partials& partials, size_t queries) const {
-  if (queries <= partials.totals.size()) return;
-  partials.values.resize(queries * width_);
-  partials.totals.resize(queries);
-}
-
-void Attention::clear(Partials& partials, size_t queries) const {
-  std::fill_n(partials.values.begin(), queries * width_, 0);
-  std::fill_n(partials.totals.begin(), queries, SoftmaxTotals{-INFINITY, 0});
-}
-
-PartialAttention Attention::from(Partials& partials, size_t query) const {
-  return {&partials.values[query * width_], &partials.totals[query]};
+  const size_t queries = kPageSize * group_;
+  scratch_.resize(options.threads, {.queries = std::vector<const float*>(queries),
+                                    .visible = std::vector<Visible>(queries),
+                                    .head = std::vector<float>(width_),
+                                    .span = {width_, queries},
+                                    .merged = {width_, queries}});
 }
 
 void Attention::plan(std::span<const TokenRun> runs) {
@@ -147,7 +131,7 @@ void Attention::share_out_spans(size_t window) {
       }
     }
   }
-  resize(waiting_, partials);
+  waiting_.make_room(partials);
 }
 
 size_t Attention::partial_of(const Task& task, size_t span) const {
@@ -266,7 +250,7 @@ void Attention::attend_span(size_t index, const AttentionLayer& layer, size_t sp
                    kv_.format().type(), shape_.head_size, cap_, out});
 }
 
-void Attention::finish(const Partials& merged, const TokenRun& tile, size_t kv_head,
+void Attention::finish(PartialAttention merged, const TokenRun& tile, size_t kv_head,
                        const Rows& out) const {
   const size_t size = shape_.head_size;
   for (size_t query = 0; query < tile.count * group_; ++query) {
@@ -284,29 +268,29 @@ void Attention::attend(Team& team, const AttentionLayer& layer, const Rows& qkv,
     for (size_t row = tile.first_row; row < tile.first_row + tile.count; ++row) {
       prefetch(out[row] + task.kv_head * group_ * shape_.head_size, group_ * shape_.head_size);
     }
-    clear(merged, tile.count * group_);
+    merged.clear(tile.count * group_);
     for (const size_t span : spans_seen(tile, layer.window)) {
-      kernels_.merge(result(span), from(merged), tokens_seeing(tile, layer.window, span) * group_,
+      kernels_.merge(result(span), merged.from(0), tokens_seeing(tile, layer.window, span) * group_,
                      width_);
     }
-    finish(merged, tile, task.kv_head, out);
+    finish(merged.from(0), tile, task.kv_head, out);
   };
   team.for_each(tasks_.size(), [&](size_t index, size_t worker) {
     const Task& task = tasks_[index];
     Scratch& scratch = scratch_[worker];
     if (split_) {
       return attend_span(index, layer, task.first_span, qkv, scratch,
-                         from(waiting_, task.first_partial));
+                         waiting_.from(task.first_partial));
     }
     gather(task, scratch.merged, [&](size_t span) {
-      attend_span(index, layer, span, qkv, scratch, from(scratch.span));
-      return from(scratch.span);
+      attend_span(index, layer, span, qkv, scratch, scratch.span.from(0));
+      return scratch.span.from(0);
     });
   });
   team.for_each(merges_.size(), [&](size_t index, size_t worker) {
     const Task& task = merges_[index];
     gather(task, scratch_[worker].merged,
-           [&](size_t span) { return from(waiting_, partial_of(task, span)); });
+           [&](size_t span) { return waiting_.from(partial_of(task, span)); });
   });
 }
 

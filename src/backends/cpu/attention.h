@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "backends/cpu/kv_cache.h"
+#include "backends/cpu/partials.h"
 #include "backends/cpu/rows.h"
 #include "backends/cpu/token_run.h"
 #include "backends/cpu/weights.h"
@@ -40,12 +41,6 @@ class Attention {
     size_t first_partial = 0;  // where its result waits, when split
   };
 
-  // Results for some queries, not yet divided by their totals' sums.
-  struct Partials {
-    std::vector<float> values;
-    std::vector<SoftmaxTotals> totals;
-  };
-
   struct Scratch {
     std::vector<const float*> queries;
     std::vector<Visible> visible;
@@ -54,9 +49,6 @@ class Attention {
     Partials merged;
   };
 
-  void resize(Partials& partials, size_t queries) const;
-  void clear(Partials& partials, size_t queries) const;
-  PartialAttention from(Partials& partials, size_t query = 0) const;
   void share_out(size_t window);
   void share_out_spans(size_t window);
   size_t partial_of(const Task& task, size_t span) const;
@@ -66,7 +58,7 @@ class Attention {
                     std::span<const std::byte*> pages) const;
   void attend_span(size_t index, const AttentionLayer& layer, size_t span, const Rows& qkv,
                    Scratch& scratch, PartialAttention out) const;
-  void finish(const Partials& merged, const TokenRun& tile, size_t kv_head, const Rows& out) const;
+  void finish(PartialAttention merged, const TokenRun& tile, size_t kv_head, const Rows& out) const;
 
   const Kernels& kernels_;
   const KvCache& kv_;

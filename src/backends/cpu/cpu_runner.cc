@@ -74,28 +74,37 @@ class CpuRunner final : public Runner {
   void run(std::span<const SequenceStep> batch) override {
     Team team(threads_);
     embed(team, batch);
-    for (const PackedLayer& layer : weights_.layers) {
-      const FeedForward& feed_forward = layer.feed_forward;
-      projector_.normed(team, x_.residual, layer.attention_norm, layer.qkv, x_.qkv);
-      attention_.store(team, layer.attention, x_.qkv);
-      // With the last keys and values stored, the other tokens have no further use.
-      if (&layer == &weights_.layers.back()) keep_tokens_with_logits();
-      attention_.attend(team, layer.attention, x_.qkv, x_.attended);
-      if (feed_forward.beside_attention)
-        projector_.add_feed_forward(team, x_.residual, feed_forward);
-      projector_.add_to(team, x_.residual, layer.attention_output, x_.attended);
-      if (const auto& cross = layer.cross_attention) {
-        projector_.normed(team, x_.residual, cross->norm, cross->query, x_.attended);
-        memory_attention_.attend(team, runs_, layer.attention.index, x_.attended);
-        projector_.add_to(team, x_.residual, cross->output, x_.attended);
-      }
-      if (!feed_forward.beside_attention)
-        projector_.add_feed_forward(team, x_.residual, feed_forward);
-    }
+    for (const PackedLayer& layer : weights_.layers) run_layer(team, layer);
     projector_.logits(team, x_.residual, weights_.final_norm, weights_.head, logit_rows_);
   }
 
  private:
+  // Each block norms the residual, and adds its result to it. projector.h has the formulas.
+  void run_layer(Team& team, const PackedLayer& layer) {
+    projector_.normed(team, x_.residual, layer.attention_norm, layer.qkv, x_.qkv);
+    attention_.store(team, layer.attention, x_.qkv);  // after the rotary embedding
+    // With the last keys and values stored, the other tokens have no further use.
+    if (&layer == &weights_.layers.back()) keep_tokens_with_logits();
+    attention_.attend(team, layer.attention, x_.qkv, x_.attended);
+
+    const FeedForward& feed_forward = layer.feed_forward;
+    if (feed_forward.beside_attention) projector_.add_feed_forward(team, x_.residual, feed_forward);
+    projector_.add_to(team, x_.residual, layer.attention_output, x_.attended);
+    if (const auto& cross = layer.cross_attention) {
+      add_cross_attention(team, *cross, layer.attention.index);
+    }
+    if (!feed_forward.beside_attention) {
+      projector_.add_feed_forward(team, x_.residual, feed_forward);
+    }
+  }
+
+  // Whisper's decoder attends to its clip too.
+  void add_cross_attention(Team& team, const PackedCrossAttention& cross, size_t layer) {
+    projector_.normed(team, x_.residual, cross.norm, cross.query, x_.attended);
+    memory_attention_.attend(team, runs_, layer, x_.attended);
+    projector_.add_to(team, x_.residual, cross.output, x_.attended);
+  }
+
   // Gives each token a row.
   void embed(Team& team, std::span<const SequenceStep> batch) {
     tokens_.clear();

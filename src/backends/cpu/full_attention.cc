@@ -44,23 +44,10 @@ FullAttention::FullAttention(const Shape& shape, float scale, const Options& opt
       shape_(shape),
       width_(round_up(shape.head_size, kBlock)),
       scale_(scale * std::numbers::log2e_v<float>),
-      scratch_(options.threads) {
-  for (Scratch& scratch : scratch_) {
-    scratch.queries.resize(kTileQueries * width_);
-    resize(scratch.span, kTileQueries);
-    resize(scratch.merged, kTileQueries);
-  }
-}
-
-void FullAttention::resize(Partials& partials, size_t queries) const {
-  if (queries <= partials.totals.size()) return;
-  partials.values.resize(queries * width_);
-  partials.totals.resize(queries);
-}
-
-PartialAttention FullAttention::from(Partials& partials, size_t query) const {
-  return {&partials.values[query * width_], &partials.totals[query]};
-}
+      waiting_(width_, 0),
+      scratch_(options.threads, {.queries = std::vector<float>(kTileQueries * width_),
+                                 .span = {width_, kTileQueries},
+                                 .merged = {width_, kTileQueries}}) {}
 
 void FullAttention::attend(Team& team, std::span<const Run> runs, const Rows& rows) {
   tasks_.clear();
@@ -79,7 +66,7 @@ void FullAttention::attend(Team& team, std::span<const Run> runs, const Rows& ro
   if (team.size() == 1 || tasks_.size() >= kTasksPerWorker * team.size()) {
     return attend_whole(team, rows);
   }
-  resize(waiting_, partials);
+  waiting_.make_room(partials);
   attend_split(team, rows);
 }
 
@@ -88,12 +75,12 @@ void FullAttention::attend_whole(Team& team, const Rows& rows) {
     const Task& task = tasks_[index];
     Scratch& scratch = scratch_[worker];
     prepare_queries(task, rows, scratch);
-    attend_span(task, 0, scratch, from(scratch.merged));
+    attend_span(task, 0, scratch, scratch.merged.from(0));
     for (size_t span = 1; span < spans_of(*task.tile.kv); ++span) {
-      attend_span(task, span, scratch, from(scratch.span));
-      kernels_.merge(from(scratch.span), from(scratch.merged), task.tile.count, width_);
+      attend_span(task, span, scratch, scratch.span.from(0));
+      kernels_.merge(scratch.span.from(0), scratch.merged.from(0), task.tile.count, width_);
     }
-    finish(task, from(scratch.merged), rows);
+    finish(task, scratch.merged.from(0), rows);
   });
 }
 
@@ -105,7 +92,7 @@ void FullAttention::attend_split(Team& team, const Rows& rows) {
     }
   }
   const auto result = [&](const Task& task, size_t span) {
-    return from(waiting_, task.first_partial + span * task.tile.count);
+    return waiting_.from(task.first_partial + span * task.tile.count);
   };
   team.for_each(spans_.size(), [&](size_t index, size_t worker) {
     const auto [task, span] = spans_[index];

@@ -7,6 +7,7 @@
 
 #include "backends/cpu/kv_format.h"
 #include "backends/cpu/options.h"
+#include "backends/cpu/partials.h"
 #include "backends/cpu/rows.h"
 #include "base/os/virtual_memory.h"
 #include "base/team.h"
@@ -61,20 +62,12 @@ class FullAttention {
     size_t first_partial;  // where its spans' results wait, when split
   };
 
-  // Results for some queries, not yet divided by their totals' sums.
-  struct Partials {
-    std::vector<float> values;
-    std::vector<SoftmaxTotals> totals;
-  };
-
   struct Scratch {
     std::vector<float> queries;
     Partials span;
     Partials merged;
   };
 
-  void resize(Partials& partials, size_t queries) const;
-  PartialAttention from(Partials& partials, size_t query = 0) const;
   void prepare_queries(const Task& task, const Rows& rows, Scratch& scratch) const;
   void attend_span(const Task& task, size_t span, const Scratch& scratch,
                    PartialAttention out) const;

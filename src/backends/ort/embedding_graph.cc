@@ -3,6 +3,7 @@
 #include <utility>
 #include <vector>
 
+#include "backends/ort/misfit.h"
 #include "base/error.h"
 
 namespace tokenmill::ort {
@@ -81,9 +82,9 @@ EmbeddingGraph::EmbeddingGraph(const Config& config, size_t width)
              "inputs_embeds"),
       width_(width) {
   if (width == 0) {
-    fail("{} does not fit its config: it has no input \"{}\" for the rows of model.embedding",
-         (config.folder / config.decoder.filename).string(),
-         config.decoder.inputs.at("inputs_embeds"));
+    fail_as_misfit(config, config.decoder,
+                   formatted("it has no input \"{}\" for the rows of model.embedding",
+                             config.decoder.inputs.at("inputs_embeds")));
   }
 }
 

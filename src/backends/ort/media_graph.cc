@@ -4,6 +4,7 @@
 #include <utility>
 #include <vector>
 
+#include "backends/ort/misfit.h"
 #include "backends/ort/providers.h"
 #include "base/error.h"
 #include "base/log.h"
@@ -57,8 +58,7 @@ MediaGraph::MediaGraph(const Config& config, GraphConfig graph, std::string_view
       output_(graph_.outputs.at(output_role)) {
   const auto port = session_.signature().outputs.find(output_);
   if (port == session_.signature().outputs.end() || !is_float(port->second.type)) {
-    fail("{} does not fit its config: it has no output \"{}\" of floats",
-         (config.folder / filename()).string(), output_);
+    fail_as_misfit(config, graph_, formatted("it has no output \"{}\" of floats", output_));
   }
 }
 

@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "backends/ort/cross_tensors.h"
+#include "backends/ort/misfit.h"
 #include "base/error.h"
 #include "model/graph_roles.h"
 
@@ -56,8 +57,7 @@ class RoleFinder {
 
  private:
   [[noreturn]] void refuse(std::string_view reason) const {
-    fail("{} does not fit its config: {}", (config_.folder / config_.decoder.filename).string(),
-         reason);
+    fail_as_misfit(config_, config_.decoder, reason);
   }
 
   std::optional<Content> integer_content(const std::string& name) const {

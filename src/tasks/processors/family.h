@@ -22,6 +22,8 @@ class ProcessorFamily {
   virtual ~ProcessorFamily() = default;
 
   virtual std::string image_tag(size_t index) const = 0;
+  // What the model was trained to see between a tag and a message's text.
+  virtual std::string_view after_tag() const { return {}; }
   virtual ImageLayout layout(const Image& image) const = 0;
   virtual void add_images(std::span<const Image> images, std::span<const ImageLayout> layouts,
                           NamedTensors& tensors, size_t threads) const = 0;

@@ -2,7 +2,7 @@
 
 #include "base/format.h"
 #include "tasks/processors/family.h"
-#include "tasks/processors/settings.h"
+#include "tasks/processors/steps.h"
 #include "tasks/processors/tags.h"
 
 // Gemma 3: every image is stretched to one size.

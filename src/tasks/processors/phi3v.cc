@@ -5,7 +5,7 @@
 #include "base/arithmetic.h"
 #include "base/error.h"
 #include "tasks/processors/family.h"
-#include "tasks/processors/settings.h"
+#include "tasks/processors/steps.h"
 #include "tasks/processors/tags.h"
 
 // Phi-3.5-vision: a view of the whole image, and then up to 16 tiles of it.
@@ -45,6 +45,8 @@ class Phi3Vision : public ProcessorFamily {
   std::string image_tag(size_t index) const override {
     return formatted("<|image_{}|>", index + 1);
   }
+
+  std::string_view after_tag() const override { return "\n"; }
 
   // A separator ends each row of tokens, and one more lies between the tiles and the view.
   ImageLayout layout(const Image& image) const override {

@@ -6,7 +6,7 @@
 #include "base/arithmetic.h"
 #include "base/format.h"
 #include "tasks/processors/family.h"
-#include "tasks/processors/settings.h"
+#include "tasks/processors/steps.h"
 
 namespace tokenmill {
 namespace {

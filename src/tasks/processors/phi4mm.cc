@@ -6,7 +6,7 @@
 #include "base/format.h"
 #include "tasks/processors/family.h"
 #include "tasks/processors/phi4_sounds.h"
-#include "tasks/processors/settings.h"
+#include "tasks/processors/steps.h"
 #include "tasks/processors/tags.h"
 
 // Phi-4-multimodal: a view of the whole image, then tiles of it at about its own size, with a mask

@@ -5,7 +5,7 @@
 
 #include "base/error.h"
 #include "tasks/processors/family.h"
-#include "tasks/processors/settings.h"
+#include "tasks/processors/steps.h"
 #include "tasks/processors/tags.h"
 
 // Qwen2.5-VL: an image keeps about its own size, and is a list of patches.

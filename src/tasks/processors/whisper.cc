@@ -6,7 +6,7 @@
 #include "base/error.h"
 #include "tasks/processor.h"
 #include "tasks/processors/family.h"
-#include "tasks/processors/settings.h"
+#include "tasks/processors/steps.h"
 
 namespace tokenmill {
 namespace {
