@@ -2,8 +2,11 @@ import json
 import os
 import pty
 import random
+import resource
 import socket
+import subprocess
 import time
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import onnx
@@ -17,10 +20,12 @@ from support.mock_hub import (
     altered,
     drop_after,
     etag,
+    hang_up,
     refuse,
     self_signed,
     stall_after,
 )
+from support.paths import COMMAND
 
 WEIGHTS = "model.safetensors"
 CHECKPOINT = {
@@ -184,6 +189,51 @@ def test_resumes_after_dropped_connections_and_a_busy_server(hub, env):
     hub.faults[WEIGHTS] = [drop_after(10_000), refuse(503), drop_after(5_000)]
     assert pull(env) == CHECKPOINT
     assert hub.ranges(WEIGHTS) == [None, "bytes=10000-", "bytes=10000-", "bytes=15000-"]
+
+
+def test_the_listing_survives_dropped_connections_and_a_busy_server(hub, env):
+    hub.faults = {"revision": [hang_up, refuse(429)], "tree": [drop_after(20), refuse(502)]}
+    assert pull(env) == CHECKPOINT
+
+
+@pytest.mark.parametrize("headers", [{"Retry-After": 1}, {"RateLimit": '"resolvers";r=0;t=1'}])
+def test_waits_as_long_as_a_429_asks(hub, env, headers):
+    hub.faults[WEIGHTS] = [refuse(429, headers)]
+    assert pull(env) == CHECKPOINT
+    refused, served = (request.time for request in hub.requests if request.file == WEIGHTS)
+    assert served - refused >= 1
+
+
+def test_does_not_wait_for_hours(hub, env):
+    hub.faults[WEIGHTS] = [refuse(429, {"Retry-After": 7200})]
+    assert "429, and asks for a wait of 7200 seconds" in error_of("pull", REPOSITORY, env=env)
+
+
+def test_a_file_larger_than_the_disk_is_refused_before_it_fills(hub, env):
+    hub.listed_sizes[WEIGHTS] = 9 * 10**17
+    error = error_of("pull", REPOSITORY, env=env)
+    assert f"too little disk space: {WEIGHTS} needs 900000.0 TB more, and {cache(env)}" in error
+    assert WEIGHTS not in hub.downloads()
+
+
+def test_a_disk_that_fills_keeps_what_came_for_the_next_pull(hub, env):
+    def limit_files():
+        resource.setrlimit(resource.RLIMIT_FSIZE, (20_000, 20_000))
+
+    # Python ignores the limit's signal, so the write fails, as on a full disk.
+    options = {"preexec_fn": limit_files, "restore_signals": False, "timeout": TIMEOUT}
+    result = subprocess.run([COMMAND, "pull", REPOSITORY], env=env, capture_output=True, **options)
+    assert result.returncode == 1
+    assert f"cannot write {blob(env, '.incomplete')}: File too large" in result.stderr.decode()
+    assert_nothing_published(env)
+    assert pull(env) == CHECKPOINT
+    assert hub.ranges(WEIGHTS) == [None, "bytes=20000-"]
+
+
+def test_pulls_at_once_download_each_file_once(hub, env):
+    with ThreadPoolExecutor(4) as pool:
+        assert list(pool.map(pull, [env] * 4)) == [CHECKPOINT] * 4
+    assert sorted(hub.downloads()) == sorted(CHECKPOINT)
 
 
 def test_gives_up_when_tries_get_no_further(hub, env):

@@ -1,18 +1,22 @@
 """Hub names, through huggingface_hub and a mock of the hub."""
 
 import json
+import threading
+import time
+from concurrent.futures import ThreadPoolExecutor
 from urllib.parse import unquote
 
 import pytest
 import safetensors.numpy
 
-from support.command import environment, output_of
+from support.command import TIMEOUT, environment, output_of, read_until, started
 from support.fixtures import genai_folder, tiny_checkpoint
-from support.mock_hub import REPOSITORY, Handler, MockHub, etag
+from support.mock_hub import REPOSITORY, Handler, MockHub, drop_after, etag, held_until, refuse
 from support.python_process import python
 from support.scripted_model import scripted_model
 from support.whisper import random_whisper
 
+WEIGHTS = "model.safetensors"
 UNNEEDED = {"README.md": b"text", "pytorch_model.bin": b"weights", "other/model.onnx": b"graph"}
 OPEN = """
 import sys, tokenmill
@@ -36,7 +40,9 @@ class ClientHandler(Handler):
         hub, file = self.server, unquote(self.path.split("/", 5)[-1])
         hub.heads.append(file)
         headers = {"X-Repo-Commit": hub.commit}
-        if file in hub.files:
+        if hub.faults.get("head"):
+            hub.faults["head"].pop(0)(self)
+        elif file in hub.files:
             self.begin(200, len(hub.files[file]), ETag=etag(hub.files[file]), **headers)
         else:
             self.begin(404, 0, **headers, **{"X-Error-Code": "EntryNotFound"})
@@ -131,3 +137,47 @@ def test_a_mistyped_path_is_not_sent_to_the_hub(hub, opened, tmp_path):
     for name, error in zip(names, opened("Model", *names).splitlines(), strict=True):
         assert name in error
     assert (hub.requests, hub.heads) == ([], [])
+
+
+@pytest.fixture
+def model_on_the_hub(hub, tmp_path):
+    hub.files = files_of(scripted_model(tmp_path / "source", ["Hi"]))
+
+
+@pytest.mark.usefixtures("model_on_the_hub")
+def test_a_download_survives_a_dropped_connection_and_429s(hub, variables):
+    hub.faults = {subject: [refuse(429)] for subject in ("tree", "head", "revision")}
+    hub.faults[WEIGHTS] = [refuse(429), drop_after(10_000)]
+    impatient = "import time; time.sleep = lambda seconds: None" + OPEN
+    assert python("-c", impatient, "Model", REPOSITORY, **variables).stdout == "Model\n"
+    assert hub.downloads().count(WEIGHTS) == 3
+
+
+@pytest.mark.usefixtures("model_on_the_hub")
+def test_a_full_disk_is_reported_and_leaves_nothing_that_counts(opened, variables):
+    limited = "import resource; resource.setrlimit(resource.RLIMIT_FSIZE, (99_999, 99_999))" + OPEN
+    error = python("-c", limited, "Model", REPOSITORY, **variables).stdout
+    assert REPOSITORY in error and "File too large" in error
+    assert opened("Model", REPOSITORY) == "Model\n"
+
+
+@pytest.mark.usefixtures("model_on_the_hub")
+def test_two_programs_and_the_command_pull_at_once(hub, variables):
+    go = threading.Event()
+    hub.faults[WEIGHTS] = [held_until(go)]
+    deadline = time.monotonic() + TIMEOUT
+
+    def open_model():
+        return python("-c", OPEN, "Model", REPOSITORY, **variables).stdout
+
+    with ThreadPoolExecutor() as pool:
+        programs = [pool.submit(open_model) for _ in range(2)]
+        while hub.heads.count(WEIGHTS) < 2 or WEIGHTS not in hub.downloads():
+            assert time.monotonic() < deadline
+            time.sleep(0.01)
+        with started("pull", REPOSITORY, env=environment(**variables)) as command:
+            read_until(command.stderr.fileno(), f"that is downloading {WEIGHTS}".encode())
+            go.set()
+            assert command.wait(TIMEOUT) == 0
+        assert [program.result() for program in programs] == ["Model\n"] * 2
+    assert hub.downloads().count(WEIGHTS) == 1

@@ -5,7 +5,8 @@ import json
 import ssl
 import subprocess
 import threading
-from dataclasses import dataclass
+import time
+from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import parse_qs, unquote, urlsplit
 
@@ -38,6 +39,7 @@ class Request:
     file: str | None
     range: str | None
     authorization: str | None
+    time: float = field(default_factory=time.monotonic)
 
 
 class MockHub(ThreadingHTTPServer):
@@ -53,7 +55,9 @@ class MockHub(ThreadingHTTPServer):
         self.storage = None  # another hub, to which downloads are redirected
         self.honours_ranges = True
         self.listed_hashes = {}
-        # By file, a function for each coming download, which sends the body in its own way.
+        self.listed_sizes = {}
+        # By file, or by the route "revision" or "tree", a function for each coming answer, which
+        # sends the body in its own way.
         self.faults = {}
         self.closing = threading.Event()
 
@@ -78,7 +82,8 @@ class MockHub(ThreadingHTTPServer):
     def entry(self, path):
         content = self.files[path]
         oid = self.listed_hashes.get(path, etag(content))
-        entry = {"type": "file", "path": path, "size": len(content), "oid": oid}
+        size = self.listed_sizes.get(path, len(content))
+        entry = {"type": "file", "path": path, "size": size, "oid": oid}
         if len(content) >= LARGE:
             entry |= {"oid": "1" * 40, "lfs": {"oid": oid, "size": len(content), "pointerSize": 9}}
         return entry
@@ -95,7 +100,7 @@ class Handler(BaseHTTPRequestHandler):
         headers = self.headers
         hub.requests.append(Request(self.path, file, headers["Range"], headers["Authorization"]))
         if url.path == f"/api/models/{REPOSITORY}/revision/main":
-            self.answer(200, json.dumps({"id": REPOSITORY, "sha": hub.commit}).encode())
+            self.send("revision", 200, json.dumps({"id": REPOSITORY, "sha": hub.commit}).encode())
         elif url.path == f"/api/models/{REPOSITORY}/tree/{hub.commit}":
             self.list_files(url)
         elif file not in hub.files:
@@ -124,7 +129,7 @@ class Handler(BaseHTTPRequestHandler):
         first = int(parse_qs(url.query).get("cursor", [0])[0])
         link = f'<{hub.url}{url.path}?recursive=true&cursor={first + PAGE}>; rel="next"'
         headers = {"Link": link} if first + PAGE < len(entries) else {}
-        self.answer(200, json.dumps(entries[first : first + PAGE]).encode(), **headers)
+        self.send("tree", 200, json.dumps(entries[first : first + PAGE]).encode(), **headers)
 
     def send_file(self, file):
         hub = self.server
@@ -133,8 +138,11 @@ class Handler(BaseHTTPRequestHandler):
             first = int(self.headers["Range"].removeprefix("bytes=").removesuffix("-"))
             headers = {"Content-Range": f"bytes {first}-{len(body) - 1}/{len(body)}"}
             body, status = body[first:], 206
-        send = hub.faults[file].pop(0) if hub.faults.get(file) else Handler.answer
-        send(self, status, body, **headers)
+        self.send(file, status, body, **headers)
+
+    def send(self, subject, *answer, **headers):
+        faults = self.server.faults.get(subject)
+        (faults.pop(0) if faults else Handler.answer)(self, *answer, **headers)
 
 
 def drop_after(count):
@@ -157,5 +165,17 @@ def altered(change):
     return lambda handler, status, body, **headers: handler.answer(status, change(body), **headers)
 
 
-def refuse(status):
-    return lambda handler, *_, **__: handler.answer(status, b"refused")
+def refuse(status, headers=None):
+    return lambda handler, *_, **__: handler.answer(status, b"refused", **headers or {})
+
+
+def hang_up(*_, **__):
+    """Before any answer."""
+
+
+def held_until(event):
+    def send(handler, *answer, **headers):
+        event.wait(60)
+        handler.answer(*answer, **headers)
+
+    return send

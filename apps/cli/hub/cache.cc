@@ -2,9 +2,11 @@
 
 #include <tokenmill.h>
 
+#include <cerrno>
 #include <fstream>
 #include <random>
 #include <string_view>
+#include <system_error>
 
 #include "base/files.h"
 #include "base/os/shared_files.h"
@@ -23,7 +25,9 @@ constexpr size_t kMaxRefBytes = 1024;
 void write_file(const fs::path& path, std::string_view text) {
   fs::create_directories(path.parent_path());
   if (!(std::ofstream(path, std::ios::binary) << text << std::flush)) {
-    fail("cannot write {}", path.string());
+    const std::string cause = std::generic_category().message(errno);
+    fs::remove(path);
+    fail("cannot write {}: {}", path.string(), cause);
   }
 }
 

@@ -2,29 +2,24 @@
 
 #include <openssl/evp.h>
 
+#include <algorithm>
 #include <array>
 #include <cerrno>
-#include <chrono>
 #include <fstream>
 #include <memory>
 #include <system_error>
-#include <thread>
 #include <vector>
 
 #include "base/os/shared_files.h"
 #include "cli/console.h"
 #include "cli/hub/name.h"
 #include "cli/hub/progress.h"
+#include "cli/hub/retries.h"
 
 namespace tokenmill::cli {
 namespace {
 
 namespace fs = std::filesystem;
-
-constexpr int kMaxFruitlessTries = 3;
-constexpr std::chrono::milliseconds kRetryPause{250};
-constexpr long kRangeNotSatisfiable = 416;
-constexpr long kTooManyRequests = 429;
 
 // The hash of the local bytes, of the kind that the hub gives for `file`.
 std::string hash_of(const fs::path& path, const RemoteFile& file) {
@@ -57,6 +52,15 @@ bool holds(const fs::path& path, const RemoteFile& file) {
   return fs::exists(path) && fs::file_size(path) == file.size && hash_of(path, file) == file.hash;
 }
 
+// Before the disk fills, which would harm other programs too. Some file systems give no figures.
+void require_space(const RemoteFile& file, uint64_t bytes, const fs::path& folder) {
+  std::error_code unknown;
+  const fs::space_info space = fs::space(folder, unknown);
+  if (unknown || space.capacity == 0 || bytes <= space.available) return;
+  fail("too little disk space: {} needs {} more, and {} has {} free", file.path,
+       readable_size(bytes), folder.string(), readable_size(space.available));
+}
+
 // One request for the bytes that `partial` lacks.
 void append_rest(Remote& remote, const RemoteFile& file, const fs::path& partial) {
   std::ofstream output(partial, std::ios::binary | std::ios::app);
@@ -67,6 +71,7 @@ void append_rest(Remote& remote, const RemoteFile& file, const fs::path& partial
   check_output();
   uint64_t size = fs::file_size(partial);
   if (size >= file.size) return;
+  require_space(file, file.size - size, partial.parent_path());
 
   Progress progress(file.path, size, file.size);
   remote.download(file, size, [&](uint64_t position, std::string_view bytes) {
@@ -81,28 +86,23 @@ void append_rest(Remote& remote, const RemoteFile& file, const fs::path& partial
     progress.update(size);
   });
   if (size < file.size) {
-    throw HttpError(formatted("{} broke off after {} of {} bytes", file.path, size, file.size), 0);
+    throw HttpError(formatted("{} broke off after {} of {} bytes", file.path, size, file.size),
+                    HttpError::kBrokenOff);
   }
 }
 
 // Goes on after a passing failure, for as long as the tries get further.
 void append_with_retries(Remote& remote, const RemoteFile& file, const fs::path& partial) {
   uint64_t furthest = 0;
-  for (int fruitless = 0;;) {
+  for (Retries retries;;) {
     try {
       append_rest(remote, file, partial);
       return;
     } catch (const HttpError& error) {
-      const long status = error.status();
-      const bool passing = status == 0 || status == kRangeNotSatisfiable ||
-                           status == kTooManyRequests || status >= 500;
-      if (status == kRangeNotSatisfiable) fs::resize_file(partial, 0);
-      const uint64_t size = fs::file_size(partial);
-      fruitless = size > furthest ? 0 : fruitless + 1;
-      furthest = std::max(furthest, size);
-      if (!passing || fruitless == kMaxFruitlessTries) throw;
-      print_note(formatted("Trying again: {}", error.what()));
-      std::this_thread::sleep_for(kRetryPause * fruitless);
+      if (error.status() == Retries::kRangeNotSatisfiable) fs::resize_file(partial, 0);
+      if (fs::file_size(partial) > furthest) retries = {};
+      furthest = std::max<uint64_t>(furthest, fs::file_size(partial));
+      if (!retries.pause_after(error)) throw;
     }
   }
 }

@@ -34,6 +34,28 @@ long status_of(CURL* curl) {
   return status;
 }
 
+// By Retry-After, or by the hub's own header: RateLimit: "api";r=0;t=55.
+std::chrono::seconds wait_asked_by(CURL* curl) {
+  curl_off_t seconds = 0;
+  curl_easy_getinfo(curl, CURLINFO_RETRY_AFTER, &seconds);
+  curl_header* header = nullptr;
+  if (seconds == 0 &&
+      curl_easy_header(curl, "RateLimit", 0, CURLH_HEADER, -1, &header) == CURLHE_OK) {
+    constexpr std::string_view kSpent = ";r=0;t=";
+    const std::string_view limit = header->value;
+    if (const size_t start = limit.find(kSpent); start != std::string_view::npos) {
+      std::from_chars(limit.data() + start + kSpent.size(), limit.data() + limit.size(), seconds);
+    }
+  }
+  return std::chrono::seconds(seconds);
+}
+
+bool request_was_sent(CURL* curl) {
+  long bytes = 0;
+  curl_easy_getinfo(curl, CURLINFO_REQUEST_SIZE, &bytes);
+  return bytes > 0;
+}
+
 // libcurl knows only where the certificates were on the machine that built it.
 void trust_system_certificates(CURL* curl) {
   const char* const files[] = {
@@ -150,11 +172,13 @@ void HttpClient::get(const HttpRequest& request) {
   if (transfer.failure) std::rethrow_exception(transfer.failure);
   if (code == CURLE_HTTP_RETURNED_ERROR) {
     const long status = status_of(curl);
-    throw HttpError(formatted("{} answers with HTTP status {}", request.url, status), status);
+    throw HttpError(formatted("{} answers with HTTP status {}", request.url, status), status,
+                    wait_asked_by(curl));
   }
   if (code != CURLE_OK) {
     const char* cause = detail[0] != '\0' ? detail.data() : curl_easy_strerror(code);
-    throw HttpError(formatted("cannot fetch {}: {}", request.url, cause), 0);
+    throw HttpError(formatted("cannot fetch {}: {}", request.url, cause),
+                    request_was_sent(curl) ? HttpError::kBrokenOff : HttpError::kUnreachable);
   }
 }
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <chrono>
 #include <cstdint>
 #include <functional>
 #include <memory>
@@ -11,14 +12,22 @@
 
 namespace tokenmill::cli {
 
-// A request that failed. `status` is the server's, or 0 if its answer did not arrive whole.
+// A request that failed.
 class HttpError : public Error {
  public:
-  HttpError(const std::string& message, long status) : Error(message), status_(status) {}
+  // In place of a status.
+  static constexpr long kBrokenOff = 0;
+  static constexpr long kUnreachable = -1;
+
+  HttpError(const std::string& message, long status, std::chrono::seconds wait = {})
+      : Error(message), status_(status), wait_(wait) {}
   long status() const { return status_; }
+  // How long the server asks us to stay away; 0 if it does not say.
+  std::chrono::seconds wait() const { return wait_; }
 
  private:
   long status_;
+  std::chrono::seconds wait_;
 };
 
 struct HttpRequest {

@@ -5,7 +5,8 @@
 #include "base/error.h"
 #include "base/files.h"
 #include "base/json.h"
-#include "cli/hub/external_data.h"
+#include "base/onnx_storage.h"
+#include "base/os/mapped_file.h"
 #include "cli/hub/name.h"
 
 namespace tokenmill::cli {
@@ -79,9 +80,11 @@ class Selection {
 
   void add_graph(const std::string& name) {
     const std::string graph = add_required(name, kGenaiConfig);
-    if (const auto data = external_data_files(folder_.open(graph))) {
-      for (const std::string& file : *data)
-        add_required(fs::path(graph).parent_path() / file, graph);
+    const MappedFile model(folder_.open(graph));
+    if (const auto storage = read_onnx_storage(model.bytes())) {
+      for (const ExternalTensor& tensor : storage->external) {
+        add_required(fs::path(graph).parent_path() / tensor.location, graph);
+      }
       return;
     }
     // A graph in another format cannot be asked. Its data is by custom named after it.

@@ -11,6 +11,7 @@
 #include "base/os/environment.h"
 #include "cli/console.h"
 #include "cli/hub/name.h"
+#include "cli/hub/retries.h"
 #include "common/trimmed.h"
 
 namespace tokenmill::cli {
@@ -88,13 +89,22 @@ void Remote::get(HttpRequest request) {
 
 std::string Remote::get_text(const std::string& url) {
   std::string text;
-  get({.url = url, .token = "", .receive = [&](uint64_t /*position*/, std::string_view bytes) {
-         if (text.size() + bytes.size() > kMaxJsonBytes) {
-           fail("{} sends more than the limit of {} bytes", url, kMaxJsonBytes);
-         }
-         text += bytes;
-       }});
-  return text;
+  const auto receive = [&](uint64_t /*position*/, std::string_view bytes) {
+    if (text.size() + bytes.size() > kMaxJsonBytes) {
+      fail("{} sends more than the limit of {} bytes", url, kMaxJsonBytes);
+    }
+    text += bytes;
+  };
+  for (Retries retries;; text.clear()) {
+    try {
+      get({.url = url, .token = "", .receive = receive});
+      return text;
+    } catch (const HttpError& error) {
+      // A hub that has never answered means no network, and then the cache should serve at once.
+      const bool offline = commit_.empty() && error.status() == HttpError::kUnreachable;
+      if (offline || !retries.pause_after(error)) throw;
+    }
+  }
 }
 
 void Remote::read_commit() {

@@ -1,7 +1,6 @@
 """Hub names: "org/model" or "org/model/sub/folder", in the cache that the command also fills."""
 
 import contextlib
-import glob
 import json
 import mmap
 import posixpath
@@ -136,15 +135,22 @@ def _download(repository: str, prefix: str, with_weights: bool) -> Path:
     import huggingface_hub as hub
     from huggingface_hub.errors import EntryNotFoundError
 
+    snapshot: Path | None = None  # the first file's, so that all are of one commit
+
+    # Not snapshot_download, which answers a busy hub with whatever part the cache holds.
     def fetch(file: str) -> Path:
-        return Path(hub.hf_hub_download(repository, prefix + file))
+        nonlocal snapshot
+        commit = snapshot.name if snapshot else None
+        path = Path(hub.hf_hub_download(repository, prefix + file, revision=commit))
+        snapshot = path.parents[(prefix + file).count("/")]
+        return path
 
     paths = hub.list_repo_files(repository)
     files = {path.removeprefix(prefix) for path in paths if path.startswith(prefix)}
     folder = _Folder(f"{repository}/{prefix}".rstrip("/"), files, fetch)
     needed = folder.needed_files(with_weights=with_weights)
-    patterns = [glob.escape(prefix + file) for file in needed & files]
-    snapshot = hub.snapshot_download(repository, allow_patterns=patterns)
+    for file in sorted(needed & files):
+        fetch(file)
     # Being refused a file marks it as absent in the cache, so the hub is not asked again.
     for file in needed - files:
         with contextlib.suppress(EntryNotFoundError):
