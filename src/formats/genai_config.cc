@@ -8,6 +8,7 @@
 #include "base/files.h"
 #include "base/log.h"
 #include "formats/config_files.h"
+#include "formats/folder_options.h"
 #include "formats/genai_names.h"
 #include "formats/json_value.h"
 
@@ -69,6 +70,27 @@ constexpr auto kUnusedInteger = kUnused<&JsonValue::integer>;
 constexpr auto kUnusedArray = kUnused<&JsonValue::elements>;
 constexpr auto kUnusedObject = kUnused<&JsonValue::members>;
 
+template <auto Field>
+void read_hardware_id(DeviceFilter& filter, const JsonValue& value, Origin) {
+  if (!std::in_range<uint32_t>(value.size())) value.reject("a number of 32 bits");
+  filter.*Field = static_cast<uint32_t>(value.size());
+}
+
+void read_hardware_type(DeviceFilter& filter, const JsonValue& value, Origin) {
+  const std::string& name = value.text();
+  try {
+    filter.type = hardware_type(name);
+  } catch (const Error&) {
+    value.reject("CPU, GPU or NPU");
+  }
+}
+
+constexpr Key<DeviceFilter> kFilterKeys[] = {
+    {"hardware_device_type", read_hardware_type},
+    {"hardware_vendor_id", read_hardware_id<&DeviceFilter::vendor_id>},
+    {"hardware_device_id", read_hardware_id<&DeviceFilter::device_id>},
+};
+
 void read_providers(SessionOptions& session, const JsonValue& list, Origin origin) {
   for (const JsonValue& element : list.elements()) {
     for (const auto& [name, options] : element.members()) {
@@ -76,8 +98,12 @@ void read_providers(SessionOptions& session, const JsonValue& list, Origin origi
       if (origin == Origin::kFile) session.append_provider(name);
       Provider& provider = session.provider(name);
       for (const auto& [key, value] : options.members()) {
-        if (key == "device_filtering_options" && value.is_object()) continue;
-        provider.options[key] = value.text();
+        if (key == "device_filtering_options" && value.is_object()) {
+          provider.filter = {};  // as in GenAI, an overlay replaces all of it
+          kMembers<kFilterKeys>(provider.filter, value, origin);
+        } else {
+          provider.options[key] = value.text();
+        }
       }
     }
   }
@@ -383,11 +409,8 @@ constexpr Key<Config> kRootKeys[] = {
 
 void confine(GraphConfig& graph, const std::filesystem::path& folder, Origin origin) {
   path_inside(folder, graph.filename);
-  // An overlay is the program's own, so it may name any library.
-  std::filesystem::path& operators = graph.session_options.custom_ops_library;
-  if (origin == Origin::kFile && !operators.empty()) {
-    operators = absolute(path_inside(folder, operators.string()));
-  }
+  // An overlay is the program's own, so it may load and write what it likes.
+  if (origin == Origin::kFile) restrain_folder_options(graph, folder);
 }
 
 void confine(MediaConfig& media, const std::filesystem::path& folder, Origin origin) {

@@ -12,8 +12,7 @@ struct TokenRoles {
 };
 
 // The ids of the added tokens that tokenizer_config.json names, and of the markers that GenAI's
-// builder knows, found without loading the vocabulary. Damage is only logged: a model runs without
-// a tokenizer, and loading one reports it.
+// builder knows, found without loading the vocabulary. None if either file is missing.
 TokenRoles read_token_roles(const std::filesystem::path& folder);
 
 }  // namespace tokenmill

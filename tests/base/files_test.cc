@@ -1,6 +1,6 @@
 #include "base/files.h"
 
-#include "base/json.h"
+#include "base/json_document.h"
 #include "support/expect_error.h"
 #include "support/temporary_folder.h"
 
@@ -17,9 +17,10 @@ TEST(Files, ErrorsNameTheFile) {
   EXPECT_TRUE(fails_with("b.txt: No such", [&] { read_text_file(folder.path() / "b.txt", 9); }));
   EXPECT_TRUE(fails_with("is not a file", [&] { read_text_file(folder.path(), 9); }));
   EXPECT_TRUE(fails_with("c has 3 bytes", [&] { read_text_file(folder.write("c", "abc"), 2); }));
-  EXPECT_TRUE(fails_with("d.json is empty", [&] { read_json_file(folder.write("d.json", "")); }));
+  EXPECT_TRUE(fails_with("d.json is empty",
+                         [&] { const JsonDocument document(folder.write("d.json", "")); }));
   EXPECT_TRUE(fails_with("e.json is not valid JSON: parse error at line 2",
-                         [&] { read_json_file(folder.write("e.json", "{\n,}")); }));
+                         [&] { const JsonDocument document(folder.write("e.json", "{\n,}")); }));
 }
 
 TEST(Files, NamesStayInsideTheFolder) {

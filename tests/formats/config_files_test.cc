@@ -179,7 +179,8 @@ TEST_F(ConfigFiles, ACheckpointAlsoStopsAtItsTokenizersEos) {
       {"id": 8, "content": "<p>"}, {"content": "<end>", "id": 9}]})");
   EXPECT_EQ(config.eos_token_ids, (Ids{9, 5}));
   EXPECT_EQ(config.pad_token_id, 8);
-  EXPECT_EQ(load("tokenizer.json", R"({"added_tok)").eos_token_ids, Ids{5});
+  EXPECT_EQ(load("tokenizer.json", "{}").eos_token_ids, Ids{5});
+  EXPECT_TRUE(fails_with("tokenizer.json is not", [&] { load("tokenizer.json", R"({"add)"); }));
 }
 
 }  // namespace

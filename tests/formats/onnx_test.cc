@@ -104,7 +104,7 @@ TEST_F(OnnxFiles, DamageIsNamed) {
   const std::string largest = std::to_string(std::numeric_limits<uint64_t>::max());
   const std::string huge_dim = number(1, int64_t{1} << 32);
   const std::pair<const char*, std::string> cases[] = {
-      {"unknown wire type 6", "version https://git-lfs.github.com/spec/v1"},
+      {"unknown wire type 6", "version 2"},
       {"a field has the number 0", "\0\0\0\0"s},
       {"longer than 10 bytes", std::string(11, '\xFF')},
       {"field 7 has wire type 0", number(7, 1)},

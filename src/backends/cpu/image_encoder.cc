@@ -76,8 +76,10 @@ class PackedImageEncoder final : public MediaEncoder {
       const auto first = static_cast<size_t>(at - tokens.begin());
       for (size_t count = 0; count < tile_tokens_; ++count, ++at) {
         if (at != tokens.end() && *at == token_) continue;
-        fail("input_ids has {} image tokens from position {}, and a tile takes {}", count, first,
-             tile_tokens_);
+        fail(
+            "input_ids has {} image tokens from position {}, and a tile takes {}, which should be "
+            "the image_seq_len of processor_config.json",
+            count, first, tile_tokens_);
       }
       prompt.spans.push_back({first, tile_tokens_, nullptr});
     }

@@ -1,6 +1,7 @@
 #include "backends/ort/plugins.h"
 
 #include <algorithm>
+#include <filesystem>
 #include <map>
 #include <mutex>
 
@@ -94,9 +95,12 @@ Devices choose(Provider& provider, const Devices& devices) {
 void register_plugin(const std::string& name, const std::string& path) {
   const std::scoped_lock lock(registry().mutex);
   try {
+    // ONNX Runtime would start a relative path from its own folder, which suits only a bare name.
+    const std::filesystem::path file(path);
+    const std::filesystem::path found = file.has_parent_path() ? absolute(file) : file;
     const Devices before = all_devices();
     check(plugin_api().RegisterExecutionProviderLibrary(library().environment, name.c_str(),
-                                                        path.c_str()));
+                                                        found.c_str()));
     Devices added = all_devices();
     std::erase_if(added, [&](auto* device) { return std::ranges::count(before, device) > 0; });
     registry().libraries[name] = std::make_shared<const Devices>(std::move(added));

@@ -1,8 +1,10 @@
 #include "backends/ort/session.h"
 
+#include <cstring>
 #include <exception>
 #include <filesystem>
 
+#include "backends/ort/graph_files.h"
 #include "backends/ort/providers.h"
 #include "base/error.h"
 #include "base/files.h"
@@ -11,6 +13,9 @@
 
 namespace tokenmill::ort {
 namespace {
+
+constexpr const char* kCustomOperatorsAdvice =
+    ". A custom_ops_library is loaded only from an overlay, or with TOKENMILL_TRUST_FOLDERS=1";
 
 void log_as_warning(void*, OrtLoggingLevel, const char*, const char*, const char*,
                     const char* message) {
@@ -65,10 +70,8 @@ Owned<OrtSessionOptions> make_options(const SessionOptions& session) {
 }
 
 // ONNX Runtime copies what it needs from these files while it makes the session.
-void add_weights_in_memory(const Config& config, const GraphConfig& graph,
-                           OrtSessionOptions* options) {
-  for (const auto& [name, bytes] : config.model_data) {
-    if (name == graph.filename || name.ends_with(".onnx")) continue;
+void add_weights_in_memory(const onnx::ModelData& files, OrtSessionOptions* options) {
+  for (const auto& [name, bytes] : files) {
     const char* file = name.c_str();
     char* data = const_cast<char*>(reinterpret_cast<const char*>(bytes.data()));
     const size_t size = bytes.size();
@@ -78,13 +81,18 @@ void add_weights_in_memory(const Config& config, const GraphConfig& graph,
 
 Owned<OrtSession> open_session(const Config& config, const GraphConfig& graph,
                                std::string_view section) {
-  constexpr const char* kWeightsFolder = "session.model_external_initializers_file_folder_path";
   if (graph.filename.empty()) {
     fail("{} names no model.{}.filename", (config.folder / "genai_config.json").string(), section);
   }
   const std::filesystem::path path = path_inside(config.folder, graph.filename);
+  const auto linked = check_graph_files(config, graph);
+  onnx::ModelData weights = config.model_data;
+  std::erase_if(weights, [&](const auto& file) {
+    return file.first == graph.filename || file.first.ends_with(".onnx");
+  });
+  for (const auto& [name, file] : linked) weights[name] = file.contents.bytes;
   const auto options = make_options(graph.session_options);
-  add_weights_in_memory(config, graph, options.get());
+  add_weights_in_memory(weights, options.get());
   const auto in_memory = config.model_data.find(graph.filename);
   try {
     if (in_memory == config.model_data.end()) {
@@ -97,7 +105,10 @@ Owned<OrtSession> open_session(const Config& config, const GraphConfig& graph,
     return create(api().ReleaseSession, api().CreateSessionFromArray, library().environment,
                   in_memory->second.data(), in_memory->second.size(), options.get());
   } catch (const Error& error) {
-    fail("{} could not be loaded. {}", path.string(), error.what());
+    const bool lacks_operator =
+        std::strstr(error.what(), "not a registered function/op") != nullptr;
+    fail("{} could not be loaded. {}{}", path.string(), error.what(),
+         lacks_operator ? kCustomOperatorsAdvice : "");
   }
 }
 
@@ -151,7 +162,8 @@ FloatType float_type_of(ElementType type) {
 }
 
 Session::Session(const Config& config, const GraphConfig& graph, std::string_view section)
-    : session_(open_session(config, graph, section)),
+    : plugins_(hold_plugins(graph.session_options)),
+      session_(open_session(config, graph, section)),
       run_options_(create(api().ReleaseRunOptions, api().CreateRunOptions)) {
   for (const auto& [key, value] : graph.run_options) {
     check(api().AddRunConfigEntry(run_options_.get(), key.c_str(), value.c_str()));

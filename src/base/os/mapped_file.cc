@@ -6,12 +6,14 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <array>
 #include <cerrno>
-#include <system_error>
+#include <string_view>
 #include <utility>
 
 #include "base/arithmetic.h"
 #include "base/error.h"
+#include "base/os/system_error.h"
 
 namespace tokenmill {
 namespace {
@@ -23,9 +25,15 @@ struct Descriptor {
   }
 };
 
-[[noreturn]] void fail_to_read(const std::filesystem::path& path) {
-  const int code = errno;
-  fail("cannot read {}: {}", path.string(), std::generic_category().message(code));
+// A clone that was made without Git LFS has a few lines of text in place of each large file.
+void refuse_lfs_pointer(int descriptor, size_t size, const std::filesystem::path& path) {
+  constexpr size_t kMaxPointerBytes = 1024;
+  constexpr std::string_view kOpening = "version https://git-lfs.github.com/spec/";
+  std::array<char, kOpening.size()> opening{};
+  if (size > kMaxPointerBytes || pread(descriptor, opening.data(), opening.size(), 0) < 0) return;
+  if (std::string_view(opening.data(), opening.size()) != kOpening) return;
+  fail("{} is a Git LFS pointer, not the file itself; run `git lfs pull` in its repository",
+       path.string());
 }
 
 }  // namespace
@@ -34,12 +42,13 @@ MappedFile::MappedFile(std::filesystem::path path) : path_(std::move(path)) {
   // O_NONBLOCK, because opening a named pipe would wait for a writer.
   const Descriptor file{open(path_.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK)};
   struct stat status{};
-  if (file.value < 0 || fstat(file.value, &status) != 0) fail_to_read(path_);
+  if (file.value < 0 || fstat(file.value, &status) != 0) fail_to("read", path_, errno);
   if (!S_ISREG(status.st_mode)) fail("cannot read {}: it is not a file", path_.string());
   const auto size = static_cast<size_t>(status.st_size);
   if (size == 0) return;
+  refuse_lfs_pointer(file.value, size, path_);
   const void* start = mmap(nullptr, size, PROT_READ, MAP_PRIVATE, file.value, 0);
-  if (start == MAP_FAILED) fail_to_read(path_);
+  if (start == MAP_FAILED) fail_to("read", path_, errno);
   bytes_ = {static_cast<const std::byte*>(start), size};
 }
 

@@ -6,7 +6,8 @@
 
 namespace tokenmill {
 
-// A whole file, mapped read-only. Its pages take memory only once they are read.
+// A whole file, mapped read-only. Its pages take memory only once they are read. A Git LFS pointer
+// is refused as such.
 class MappedFile {
  public:
   explicit MappedFile(std::filesystem::path path);

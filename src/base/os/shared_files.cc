@@ -5,20 +5,11 @@
 #include <unistd.h>
 
 #include <cerrno>
-#include <string_view>
-#include <system_error>
 #include <utility>
 
-#include "base/error.h"
+#include "base/os/system_error.h"
 
 namespace tokenmill {
-namespace {
-
-[[noreturn]] void fail_to(std::string_view verb, const std::filesystem::path& path, int code) {
-  fail("cannot {} {}: {}", verb, path.string(), std::generic_category().message(code));
-}
-
-}  // namespace
 
 FileLock::FileLock(std::filesystem::path path)
     : path_(std::move(path)), descriptor_(open(path_.c_str(), O_RDWR | O_CREAT | O_CLOEXEC, 0666)) {

@@ -182,7 +182,7 @@ def test_a_failed_run_names_its_cause_and_keeps_the_context(layers, tmp_path, ca
         ({"decoder": {"outputs": {"logits": "scores"}}}, 'no output "scores"'),
         ({"decoder": {"outputs": {"present_key_names": "k%d"}}}, 'no output "k0"'),
         ({"decoder": {"inputs": {"position_ids": "steering"}}}, "should be int32 or int64"),
-        ({"decoder": {"filename": "genai_config.json"}}, "genai_config.json could not be loaded"),
+        ({"decoder": {"filename": "genai_config.json"}}, "genai_config.json is cut off or damaged"),
     ],
 )
 def test_a_config_that_does_not_fit_its_graph_is_refused(change, message, tmp_path, monkeypatch):

@@ -67,10 +67,14 @@ def inspect(folder, **variables):
     return json.loads(output_of("inspect", folder, "--json", env=environment(**variables)))
 
 
-def calls_seen(folder):
+def calls_seen(folder, **variables):
     lengths = ["--prompt-tokens", 3, "--new-tokens", 2, "--repeats", 1]
     result = tokenmill(
-        "bench", "-m", folder, *lengths, env=environment(**SPY, ORT_DISABLE_TELEMETRY="")
+        "bench",
+        "-m",
+        folder,
+        *lengths,
+        env=environment(**SPY, ORT_DISABLE_TELEMETRY="", **variables),
     )
     assert result.returncode == 0, result.stderr
     return [line[5:] for line in result.stderr.splitlines() if line.startswith("spy: ")]
@@ -134,9 +138,14 @@ def test_the_cpu_provider_refuses_options(llama):
 
 
 def test_providers_are_added_in_order_with_their_options(toy):
-    providers = [{"qnn": {"backend_path": "x"}}, {"cpu": {}}, {"CUDA": {"device_id": "1"}}]
+    providers = [
+        {"qnn": {"backend_path": "libQnnHtp.so"}},
+        {"cpu": {}},
+        {"CUDA": {"device_id": "1"}},
+    ]
     calls = calls_seen(with_options(toy, {"provider_options": providers}))
-    assert calls[-4:] == ["QNN backend_path x", "append QNN", "CUDA device_id 1", "append CUDA"]
+    assert calls[-4:-2] == ["QNN backend_path libQnnHtp.so", "append QNN"]
+    assert calls[-2:] == ["CUDA device_id 1", "append CUDA"]
     assert inspect(toy, **SPY)["device"] == "QNN"
     assert create_model(toy, **SPY) == f"QNN {RUNTIME}"
 
@@ -161,7 +170,31 @@ def test_every_session_option_is_passed_on(toy):
     options = {key: value for option in passed.values() for key, value in option.items()}
     with_options(toy, options | {"tokenmill.backend": "ort"}, run_options={"run.e": "f"})
     always = ["ORT_DISABLE_TELEMETRY 1", "DisableTelemetryEvents"]
-    assert set(calls_seen(toy)) == {*passed, *always, "AddRunConfigEntry run.e f"}
+    calls = set(calls_seen(toy, TOKENMILL_TRUST_FOLDERS=1))
+    assert calls == {*passed, *always, "AddRunConfigEntry run.e f"}
+    withheld = {"EnableProfiling trace", f"RegisterCustomOpsLibrary_V2 {toy}/ops.so"}
+    assert set(calls_seen(toy)) == calls - withheld
+
+
+def test_only_the_program_can_make_it_write_files(toy, tmp_path):
+    (out := tmp_path / "out").mkdir()
+    options = {
+        "enable_profiling": str(out / "profile"),
+        "session.collect_node_memory_stats_to_file": str(out / "memory.csv"),
+        "session.optimized_model_filepath": str(out / "optimised.onnx"),
+    }
+    og.Model(str(with_options(toy, options)))
+    assert not list(out.iterdir())
+    open_model(toy, options)
+    assert list(out.glob("profile*.json"))
+
+
+def test_a_graph_with_custom_operators_is_told_how_to_get_them(toy):
+    model = onnx.load(toy / "model.onnx")
+    model.graph.node[0].domain = model.opset_import.add(domain="mine", version=1).domain
+    onnx.save(model, toy / "model.onnx")
+    with pytest.raises(RuntimeError, match="custom_ops_library is loaded only from an overlay"):
+        og.Model(str(with_options(toy, {"custom_ops_library": "ops.so"})))
 
 
 @pytest.mark.parametrize(
@@ -173,7 +206,8 @@ def test_every_session_option_is_passed_on(toy):
         ({"intra_op_num_threads": 10**9}, "intra_op_num_threads is 1000000000"),
     ],
 )
-def test_a_bad_session_option_is_named(toy, options, message):
+def test_a_bad_session_option_is_named(toy, options, message, monkeypatch):
+    monkeypatch.setenv("TOKENMILL_TRUST_FOLDERS", "true")
     with pytest.raises(RuntimeError, match=message):
         og.Model(str(with_options(toy, options)))
 

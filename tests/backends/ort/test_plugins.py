@@ -139,7 +139,7 @@ def test_a_failure_that_c_cannot_report_is_told_with_the_models(config, tmp_path
     library.OgaRegisterExecutionProviderLibrary(b"Test", bytes(PLUGIN))
     tokenmill.Model(config)
     library.OgaUnregisterExecutionProviderLibrary(b"Test")
-    with pytest.raises(RuntimeError, match=r"name another build$"):
+    with pytest.raises(RuntimeError, match=r"name another build\. The model needs"):
         tokenmill.Model(config)
 
 
