@@ -4,6 +4,7 @@ import argparse
 import sys
 
 from chart import chart
+from growth import measure_growth
 from languages import languages
 from models import MODELS
 from quality import quality
@@ -119,6 +120,7 @@ CHOICES = {
     + "the whole table, or the one row of --model and --prompt",
     "chart": "prints the table from the recorded rows, and draws docs/speed.svg",
     **{function.__name__: words for function, words in MEASUREMENTS.items()},
+    "growth": "time and memory at ten times the usual sizes",
     "text": "the tokenizer",
     "media": "decoding and resizing images, beside Pillow",
     "vision": "SmolVLM's first token, beside transformers",
@@ -169,6 +171,8 @@ def main() -> None:
     row = (given.model or "360M", given.prompt or 512)
     if given.what == "text":
         measure_text(given.rounds)
+    elif given.what == "growth":
+        measure_growth()
     elif given.what == "media":
         measure_media(given.rounds)
     elif given.what == "vision":

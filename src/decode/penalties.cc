@@ -17,14 +17,28 @@ void ban(int32_t token, std::span<float> scores) {
   scores[token] = kBanned;
 }
 
-// Bans each token that has followed the row's last `size - 1` tokens before.
+// Bans each token that has followed the row's last `size - 1` tokens before. The search is Knuth,
+// Morris and Pratt's, so that its time does not grow with `size`.
 void ban_repeated_ngrams(std::span<const int32_t> tokens, size_t size, std::span<float> scores) {
   if (tokens.size() < size) return;
   const std::span ending = tokens.last(size - 1);
-  for (size_t start = 0; start + size <= tokens.size(); ++start) {
-    if (std::ranges::equal(ending, tokens.subspan(start, size - 1))) {
-      ban(tokens[start + size - 1], scores);
+  if (ending.empty()) {
+    for (const int32_t token : tokens) ban(token, scores);
+    return;
+  }
+  // Of each start of the ending, the longest shorter one that also ends it.
+  std::vector<size_t> borders(size);
+  const auto advance = [&](size_t matched, int32_t token) {
+    while (matched > 0 && ending[matched] != token) matched = borders[matched];
+    return ending[matched] == token ? matched + 1 : 0;
+  };
+  for (size_t end = 2; end < size; ++end) borders[end] = advance(borders[end - 1], ending[end - 1]);
+  for (size_t matched = 0; const int32_t token : tokens) {
+    if (matched == ending.size()) {
+      ban(token, scores);
+      matched = borders[matched];
     }
+    matched = advance(matched, token);
   }
 }
 

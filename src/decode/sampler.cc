@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <sstream>
 #include <utility>
 
 #include "base/error.h"
@@ -9,8 +10,36 @@
 namespace tokenmill {
 namespace {
 
-float relative_probability(float score, float best, float temperature) {
-  return score == best ? 1 : std::exp((score - best) / temperature);  // `best` may be infinite
+// A score's probability over that of the best.
+struct Weight {
+  float best;  // which may be infinite
+  float temperature;
+
+  float operator()(float score) const {
+    return score == best ? 1 : std::exp((score - best) / temperature);
+  }
+};
+
+// Keeps the fewest of the best that reach `mass`, with the worst of them last, and returns their
+// mass. Halving the range in which that one lies takes linear time, where a sort would not.
+double keep_mass_unsorted(std::vector<Candidate>& candidates, double mass, Weight weight) {
+  auto first = candidates.begin();
+  auto end = candidates.end();
+  double before_first = 0;
+  while (end - first > 1) {
+    const auto middle = first + (end - first) / 2;
+    std::nth_element(first, middle, end, [](auto& a, auto& b) { return ranks_before(a, b); });
+    double before_middle = before_first;
+    for (const Candidate& better : std::span(first, middle)) before_middle += weight(better.score);
+    if (before_middle >= mass) {
+      end = middle;
+    } else {
+      first = middle;
+      before_first = before_middle;
+    }
+  }
+  candidates.erase(end, candidates.end());
+  return before_first + weight(first->score);
 }
 
 bool cuts(float top_p) { return top_p > 0 && top_p < 1; }
@@ -39,17 +68,29 @@ void Sampler::seed(uint64_t seed) {
   seed <= UINT32_MAX ? random_.seed(seed) : random_.seed(halves);
 }
 
+std::string Sampler::random_state() const {
+  std::ostringstream text;
+  text.imbue(std::locale::classic());
+  text.exceptions(std::ios::badbit);
+  text << random_;
+  return text.str();
+}
+
+bool Sampler::set_random_state(const std::string& state) {
+  std::istringstream text(state);
+  text.imbue(std::locale::classic());
+  text.exceptions(std::ios::badbit);
+  return static_cast<bool>(text >> random_);
+}
+
 size_t Sampler::reach(const SearchOptions& options) const {
   return greedy_ || options.temperature == 0 ? 1 : std::max(options.top_k, 0);
 }
 
 int32_t Sampler::pick(std::span<const float> scores, const SearchOptions& options) {
-  if (reach(options) > 0) {
-    find_best(scores, reach(options), candidates_);
-    weigh_top_k(options);
-  } else {
-    weigh_nucleus(scores, options);
-  }
+  if (reach(options) == 0) return pick_from_nucleus(scores, options);
+  find_best(scores, reach(options), candidates_);
+  weigh_top_k(options);
   return draw();
 }
 
@@ -64,22 +105,27 @@ void Sampler::weigh_top_k(const SearchOptions& options) {
   if (cuts(options.top_p)) keep_mass(options.top_p * total);
 }
 
-// A nucleus is usually small, so ever longer lists are tried before the whole vocabulary is sorted.
-void Sampler::weigh_nucleus(std::span<const float> scores, const SearchOptions& options) {
+int32_t Sampler::pick_from_nucleus(std::span<const float> scores, const SearchOptions& options) {
+  // A nucleus is usually smaller, and then no other token needs a rank.
   constexpr size_t kFirstTry = 256;
-  size_t count = cuts(options.top_p) ? kFirstTry : scores.size();
-  find_best(scores, count, candidates_);
+  find_best(scores, kFirstTry, candidates_);
+  if (candidates_.size() < kFirstTry) {
+    weigh_top_k(options);
+    return draw();
+  }
+  const Weight weight{candidates_[0].score, options.temperature};
+  double mass = 0;
+  for (const float score : scores) mass += score > -INFINITY ? weight(score) : 0;
   weigh(options.temperature);
-  if (!cuts(options.top_p) || candidates_.empty()) return;
-  double total = 0;
-  for (const float score : scores) {
-    total += relative_probability(score, candidates_[0].score, options.temperature);
+  if (cuts(options.top_p) && keep_mass(options.top_p * mass)) return draw();
+
+  candidates_.clear();
+  for (int32_t token = 0; std::cmp_less(token, scores.size()); ++token) {
+    if (scores[token] > -INFINITY) candidates_.push_back({token, scores[token]});
   }
-  while (!keep_mass(options.top_p * total) && count < scores.size()) {
-    count *= 8;
-    find_best(scores, count, candidates_);
-    weigh(options.temperature);
-  }
+  if (cuts(options.top_p)) mass = keep_mass_unsorted(candidates_, options.top_p * mass, weight);
+  keep_mass_unsorted(candidates_, uniform() * mass, weight);
+  return candidates_.back().token;
 }
 
 // Returns the candidates' whole mass.
@@ -87,7 +133,7 @@ double Sampler::weigh(float temperature) {
   running_mass_.clear();
   double mass = 0;
   for (const Candidate& candidate : candidates_) {
-    mass += relative_probability(candidate.score, candidates_[0].score, temperature);
+    mass += Weight{candidates_[0].score, temperature}(candidate.score);
     running_mass_.push_back(mass);
   }
   return mass;
@@ -105,10 +151,14 @@ bool Sampler::keep_mass(double mass) {
 int32_t Sampler::draw() {
   if (candidates_.empty()) return 0;  // all are banned, and so they tie
   if (candidates_.size() == 1) return candidates_[0].token;
+  keep_mass(uniform() * running_mass_.back());
+  return candidates_.back().token;
+}
+
+double Sampler::uniform() {
   const auto low = static_cast<double>(random_());
   const auto high = static_cast<double>(random_());
-  keep_mass((low + high * 0x1p32) * 0x1p-64 * running_mass_.back());
-  return candidates_.back().token;
+  return (low + high * 0x1p32) * 0x1p-64;
 }
 
 }  // namespace tokenmill

@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <random>
 #include <span>
+#include <string>
 #include <vector>
 
 #include "decode/candidates.h"
@@ -20,8 +21,13 @@ class Sampler {
 
   // One below 2^31 gives the same picks as that random_seed.
   void seed(uint64_t seed);
-  // Goes on with another's random numbers.
-  void follow(const Sampler& earlier) { random_ = earlier.random_; }
+  // Goes on with another's random numbers, or with its own from an earlier time.
+  void follow(const std::mt19937& earlier) { random_ = earlier; }
+  const std::mt19937& random() const { return random_; }
+
+  // Where its random numbers have come to, as text. Setting gives false for any other text.
+  std::string random_state() const;
+  bool set_random_state(const std::string& state);
 
   // How many of the best tokens a pick is among; 0 if it may be any.
   size_t reach(const SearchOptions& options) const;
@@ -32,10 +38,11 @@ class Sampler {
 
  private:
   void weigh_top_k(const SearchOptions& options);
-  void weigh_nucleus(std::span<const float> scores, const SearchOptions& options);
+  int32_t pick_from_nucleus(std::span<const float> scores, const SearchOptions& options);
   double weigh(float temperature);
   bool keep_mass(double mass);
   int32_t draw();
+  double uniform();
 
   bool greedy_;
   std::mt19937 random_;

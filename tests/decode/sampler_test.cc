@@ -55,6 +55,23 @@ TEST(Sampler, WithoutTopKTheNucleusIsExact) {
   EXPECT_EQ(*seen.rbegin(), 299);
 }
 
+TEST(Sampler, WithoutTopKItPicksAsIfTheWholeVocabularyWereSorted) {
+  std::mt19937 random(3);
+  std::vector<float> scores(700);
+  for (const float top_p : {0.1F, 0.9F, 1.0F}) {
+    const SearchOptions none{.top_k = 0, .random_seed = 5, .top_p = top_p, .do_sample = true};
+    const SearchOptions all{.top_k = 700, .random_seed = 5, .top_p = top_p, .do_sample = true};
+    Sampler selecting(none, scores.size());
+    Sampler sorting(all, scores.size());
+    for (int draw = 0; draw < 200; ++draw) {
+      for (float& score : scores) score = static_cast<float>(random() % 99) / 50;  // many tie
+      scores[random() % scores.size()] = NAN;
+      std::fill_n(scores.begin(), random() % 600, -INFINITY);
+      ASSERT_EQ(selecting.pick(scores, none), sorting.pick(scores, all));
+    }
+  }
+}
+
 TEST(Sampler, RangesAreCheckedOnlyWhenSampling) {
   EXPECT_NO_THROW(Sampler({.top_k = 11}, 10));
   EXPECT_TRUE(fails_with("top_k is 11", [] { Sampler({.top_k = 11, .do_sample = true}, 10); }));
@@ -75,6 +92,23 @@ TEST(Penalties, ApplyAsDocumented) {
   EXPECT_EQ(penalised({.min_length = 3}, {0, 1}), (Scores{4, -4, 4, -INFINITY}));
   EXPECT_EQ(penalised({.min_length = 3}, {0, 1, 0}), (Scores{4, -4, 4, 4}));
   EXPECT_EQ(penalised({.no_repeat_ngram_size = 2}, {0, 2, 1, 0}), (Scores{4, -4, -INFINITY, 4}));
+}
+
+TEST(Penalties, BanExactlyTheTokensThatWouldRepeatAnNgram) {
+  std::mt19937 random(4);
+  for (int turn = 0; turn < 2000; ++turn) {
+    std::vector<int32_t> tokens(random() % 30);
+    for (int32_t& token : tokens) token = random() % 4 == 0 ? 1 : 0;
+    const auto size = static_cast<int32_t>(1 + random() % 8);
+    const std::vector<float> scores = penalised({.no_repeat_ngram_size = size}, tokens);
+    for (const int32_t next : {0, 1, 2}) {
+      std::vector<int32_t> longer = tokens;
+      longer.push_back(next);
+      const bool repeats = std::ssize(tokens) >= size &&
+                           !std::ranges::search(tokens, std::span(longer).last(size)).empty();
+      ASSERT_EQ(scores[next] == -INFINITY, repeats);
+    }
+  }
 }
 
 TEST(Penalties, OnTheBestAgreeWithThoseOnAllOrSayThatTheyCannot) {
