@@ -194,9 +194,12 @@ template <class Kv>
       for (size_t i = 0; i < kPageSize; i += kLanes) {
         Floats weights = power_of_two(load<Floats>(all[query] + page + i) - top);
         sum += weights;
-        if (kScaled<Kv>)
-          weights *=
+        if (kScaled<Kv>) {
+          const Floats scales =
               scales_at(span, at.scales + offsetof(KvScales, values) + i * sizeof(float), page);
+          // A hidden position has the scale of whatever was there before, which may be a NaN.
+          weights = weights == 0 ? weights : weights * scales;
+        }
         if (kPaired<Kv>) squares = multiply_add(weights, weights, squares);
         store(all[query] + page + i, weights);
       }
