@@ -15,6 +15,4 @@ inline constexpr int kMaxJsonDepth = 128;
 // `source` names the text in errors: a file's path, or something like "the overlay".
 Json parse_json(std::string_view text, std::string_view source);
 
-Json read_json_file(const std::filesystem::path& path);
-
 }  // namespace tokenmill

@@ -3,15 +3,17 @@
 #include <algorithm>
 #include <array>
 #include <atomic>
+#include <cerrno>
 #include <cstdint>
 #include <cstdio>
-#include <filesystem>
-#include <fstream>
+#include <memory>
 #include <mutex>
 #include <string>
 #include <utility>
 
 #include "base/error.h"
+#include "base/os/fork.h"
+#include "base/os/system_error.h"
 #include "base/tensor_text.h"
 
 namespace tokenmill::log {
@@ -43,34 +45,34 @@ constinit std::atomic<uint32_t> switches = kOnAtFirst;
 
 bool all_on(uint32_t bits) { return (switches.load(std::memory_order_relaxed) & bits) == bits; }
 
+// It has no destructor, as a finalizer may log during exit.
 struct Destination {
   std::recursive_mutex mutex;  // a callback may call back into the library
-  std::ofstream file;
+  std::FILE* file = nullptr;
   Callback callback = nullptr;
 };
 
-Destination& destination() {
-  static auto& instance = *new Destination;  // never destroyed: a finalizer may log during exit
-  return instance;
-}
+constinit Destination destination;
 
-void redirect(std::ofstream file, Callback callback) {
-  Destination& to = destination();
-  const std::scoped_lock lock(to.mutex);
-  to.file = std::move(file);
-  to.callback = callback;
+// A callback may wait for a thread that is forking, as Python's does for the interpreter's lock. So
+// forks do not wait for this mutex, and the child gets a new one.
+[[maybe_unused]] const bool kUnlockedInChild =
+    after_fork_in_child([] { std::construct_at(&destination.mutex); });
+
+void redirect(std::FILE* file, Callback callback) {
+  const MayFork may_fork;
+  const std::scoped_lock lock(destination.mutex);
+  destination.callback = callback;
+  if (std::FILE* old = std::exchange(destination.file, file)) std::fclose(old);
 }
 
 void send(const std::string& line) {
-  Destination& to = destination();
-  const std::scoped_lock lock(to.mutex);
-  if (to.callback != nullptr) {
-    to.callback(line.c_str(), line.size());
-  } else if (to.file.is_open()) {
-    to.file << line << std::flush;
-  } else {
-    std::fputs(line.c_str(), stderr);
-  }
+  const MayFork may_fork;
+  const std::scoped_lock lock(destination.mutex);
+  if (destination.callback != nullptr) return destination.callback(line.c_str(), line.size());
+  std::FILE* file = destination.file != nullptr ? destination.file : stderr;
+  std::fputs(line.c_str(), file);
+  std::fflush(file);
 }
 
 std::string tag(Topic topic) {
@@ -98,15 +100,13 @@ void set_bool(std::string_view name, bool value) {
 
 void set_string(std::string_view name, std::string_view value) {
   if (name != "filename") fail("unknown log option \"{}\"; the only string is \"filename\"", name);
-  std::ofstream file;
-  if (!value.empty()) {
-    file.open(std::filesystem::path(value));
-    if (!file) fail("cannot write the log file {}", value);
-  }
-  redirect(std::move(file), nullptr);
+  if (value.empty()) return redirect(nullptr, nullptr);
+  std::FILE* file = std::fopen(std::string(value).c_str(), "we");  // e: closed on exec
+  if (const int code = errno; file == nullptr) fail_to("write the log file", value, code);
+  redirect(file, nullptr);
 }
 
-void set_callback(Callback callback) { redirect({}, callback); }
+void set_callback(Callback callback) { redirect(nullptr, callback); }
 
 bool is_on(Topic topic) { return all_on(kEnabled | 1U << static_cast<int>(topic)); }
 

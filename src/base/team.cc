@@ -9,6 +9,7 @@
 #include <thread>
 #include <utility>
 
+#include "base/os/fork.h"
 #include "base/os/processor.h"
 
 namespace tokenmill {
@@ -41,18 +42,21 @@ struct Unclaimed {
   uint64_t team_size : 16;
 };
 
+constinit std::atomic<ThreadPool*> current_pool = nullptr;
+
+// The child has none of its threads.
+[[maybe_unused]] const bool kForgottenInChild = after_fork_in_child([] { current_pool = nullptr; });
+
 }  // namespace
 
 class ThreadPool {
  public:
   // Never destroyed: its threads sleep through the process's exit.
   static ThreadPool& instance() {
-    static std::atomic<ThreadPool*> current = nullptr;
-    ThreadPool* pool = current;
+    ThreadPool* pool = current_pool;
     if (pool != nullptr) return *pool;
     auto fresh = std::make_unique<ThreadPool>();
-    if (!current.compare_exchange_strong(pool, fresh.get())) return *pool;
-    after_fork_in_child([] { current = nullptr; });  // the child has none of our threads
+    if (!current_pool.compare_exchange_strong(pool, fresh.get())) return *pool;
     return *fresh.release();
   }
 
@@ -62,9 +66,8 @@ class ThreadPool {
     for (uint32_t now = serving_; now != ticket; now = serving_) serving_.wait(now);
     try {
       for (; workers_ < size; ++workers_) std::thread(&ThreadPool::serve, this, workers_).detach();
-    } catch (...) {
-      end_turn();
-      throw;
+    } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch)
+      // The others take the shares of workers that could not start, and the next turn tries again.
     }
     team_size_ = size;
   }

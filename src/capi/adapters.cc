@@ -11,7 +11,7 @@ OgaResult* OgaCreateAdapters(const OgaModel* model, OgaAdapters** out) {
                  [&] { *out = new OgaAdapters{std::make_shared<Adapters>(model->model)}; });
 }
 
-void OgaDestroyAdapters(OgaAdapters* adapters) { delete adapters; }
+void OgaDestroyAdapters(OgaAdapters* adapters) { destroy(adapters); }
 
 OgaResult* OgaLoadAdapter(OgaAdapters* adapters, const char* path, const char* name) {
   return guarded({REQUIRED(adapters), REQUIRED(path), REQUIRED(name)},

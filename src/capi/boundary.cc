@@ -5,6 +5,7 @@
 #include <string>
 
 #include "base/error.h"
+#include "base/out_of_memory.h"
 
 struct OgaResult {
   std::string message;
@@ -35,6 +36,8 @@ void check(std::initializer_list<Argument> arguments) {
 OgaResult* current_error() noexcept {
   try {
     throw;
+  } catch (const OutOfMemory& error) {
+    return make_result(error.what());
   } catch (const std::bad_alloc&) {
     return &out_of_memory;
   } catch (const std::exception& error) {

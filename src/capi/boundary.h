@@ -5,6 +5,7 @@
 #include <string_view>
 #include <vector>
 
+#include "base/os/fork.h"
 #include "ort_genai_c.h"
 
 // What every function of the C ABI does on the way in and out.
@@ -26,9 +27,10 @@ void check(std::initializer_list<Argument> arguments);
 // The exception that is being handled, as a result.
 OgaResult* current_error() noexcept;
 
-// Runs `action` unless an argument is missing, and turns any exception into a result.
+// Runs `action` unless an argument is missing, and turns any exception into a result. By itself it
+// is for a call that must not wait, and that touches nothing which other threads share.
 template <class Action>
-OgaResult* guarded(std::initializer_list<Argument> arguments, Action action) noexcept {
+OgaResult* attempt(std::initializer_list<Argument> arguments, Action action) noexcept {
   try {
     check(arguments);
     action();
@@ -36,6 +38,23 @@ OgaResult* guarded(std::initializer_list<Argument> arguments, Action action) noe
   } catch (...) {
     return current_error();
   }
+}
+
+// The same, with forks held back.
+template <class Action>
+OgaResult* guarded(std::initializer_list<Argument> arguments, Action action) noexcept {
+  const NoFork no_fork;
+  return attempt(arguments, [&] {
+    check_not_forked_midway();
+    action();
+  });
+}
+
+// For a handle that may hold a model, whose locks its destructor takes.
+template <class Handle>
+void destroy(Handle* handle) noexcept {
+  const NoFork no_fork;
+  if (!was_forked_midway()) delete handle;
 }
 
 // A copy for OgaDestroyString to free.

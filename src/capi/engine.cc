@@ -1,4 +1,5 @@
 #include <memory>
+#include <span>
 #include <vector>
 
 #include "base/error.h"
@@ -50,7 +51,7 @@ OgaResult* OgaCreateEngine(OgaModel* model, OgaEngine** out) {
                  [&] { *out = new OgaEngine{Engine(model->model)}; });
 }
 
-void OgaDestroyEngine(OgaEngine* engine) { delete engine; }
+void OgaDestroyEngine(OgaEngine* engine) { destroy(engine); }
 
 OgaResult* OgaEngineCreateRequest(OgaEngine* engine, const OgaRequestOptions* options,
                                   OgaRequest** out) {
@@ -70,9 +71,11 @@ OgaResult* OgaEngineHasPendingRequests(OgaEngine* engine, bool* out) {
 OgaResult* OgaEngineRun(OgaEngine* engine, OgaEngineEventBuffer* buffer) {
   return guarded({REQUIRED(engine), REQUIRED(buffer)}, [&] {
     if (buffer->engine != engine) fail("the event buffer is another engine's");
-    const std::vector<Engine::Event> events = engine->engine.run(buffer->capacity);
-    buffer->events.clear();
-    for (const Engine::Event& event : events) buffer->events.push_back({event, {event.usage}});
+    engine->engine.run(buffer->capacity, [buffer](std::span<const Engine::Event> events) {
+      buffer->events.reserve(events.size());
+      buffer->events.clear();
+      for (const Engine::Event& event : events) buffer->events.push_back({event, {event.usage}});
+    });
   });
 }
 
@@ -114,7 +117,7 @@ OgaResult* OgaCreateEngineEventBuffer(OgaEngine* engine, size_t capacity,
   });
 }
 
-void OgaDestroyEngineEventBuffer(OgaEngineEventBuffer* buffer) { delete buffer; }
+void OgaDestroyEngineEventBuffer(OgaEngineEventBuffer* buffer) { destroy(buffer); }
 
 size_t OgaEngineEventBufferGetCount(const OgaEngineEventBuffer* buffer) {
   return buffer == nullptr ? 0 : buffer->events.size();

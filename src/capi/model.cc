@@ -29,7 +29,7 @@ OgaResult* TokenmillCreateModelWithProgress(const OgaConfig* config,
   });
 }
 
-void OgaDestroyModel(OgaModel* model) { delete model; }
+void OgaDestroyModel(OgaModel* model) { destroy(model); }
 
 OgaResult* OgaModelGetType(const OgaModel* model, const char** out) {
   return guarded({REQUIRED(model), REQUIRED(out)},

@@ -41,7 +41,7 @@ OgaResult* OgaCreateMultiModalProcessor(const OgaModel* model, OgaMultiModalProc
                  [&] { *out = new OgaMultiModalProcessor(*model->model); });
 }
 
-void OgaDestroyMultiModalProcessor(OgaMultiModalProcessor* processor) { delete processor; }
+void OgaDestroyMultiModalProcessor(OgaMultiModalProcessor* processor) { destroy(processor); }
 
 OgaResult* OgaProcessorProcessImages(const OgaMultiModalProcessor* processor, const char* prompt,
                                      const OgaImages* images, OgaNamedTensors** out) {

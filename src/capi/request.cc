@@ -55,7 +55,7 @@ OgaResult* OgaRequestClose(OgaRequest* request) {
 
 void OgaDestroyRequest(OgaRequest* request) {
   if (request != nullptr) request->request->handle = nullptr;
-  delete request;
+  destroy(request);
 }
 
 OgaResult* OgaRequestCreateTurnOptions(OgaRequest* request, OgaTurnOptions** out) {

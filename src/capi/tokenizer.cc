@@ -28,7 +28,7 @@ OgaResult* OgaCreateTokenizerFromPath(const char* path, OgaTokenizer** out) {
   });
 }
 
-void OgaDestroyTokenizer(OgaTokenizer* tokenizer) { delete tokenizer; }
+void OgaDestroyTokenizer(OgaTokenizer* tokenizer) { destroy(tokenizer); }
 
 OgaResult* OgaUpdateTokenizerOptions(OgaTokenizer* tokenizer, const char* const* keys,
                                      const char* const* values, size_t count) {
@@ -134,7 +134,7 @@ OgaResult* OgaCreateTokenizerStream(const OgaTokenizer* tokenizer, OgaTokenizerS
   });
 }
 
-void OgaDestroyTokenizerStream(OgaTokenizerStream* stream) { delete stream; }
+void OgaDestroyTokenizerStream(OgaTokenizerStream* stream) { destroy(stream); }
 
 OgaResult* OgaTokenizerStreamDecode(OgaTokenizerStream* stream, int32_t token, const char** out) {
   return guarded({REQUIRED(stream), REQUIRED(out)},

@@ -29,7 +29,7 @@ OgaResult* TokenmillCreateTranscriber(const OgaModel* model, TokenmillTranscribe
   });
 }
 
-void TokenmillDestroyTranscriber(TokenmillTranscriber* transcriber) { delete transcriber; }
+void TokenmillDestroyTranscriber(TokenmillTranscriber* transcriber) { destroy(transcriber); }
 
 OgaResult* TokenmillTranscribeFile(const TokenmillTranscriber* transcriber, const char* path,
                                    const char* options, TokenmillTranscription** out) {
@@ -49,7 +49,9 @@ OgaResult* TokenmillTranscribeBytes(const TokenmillTranscriber* transcriber, con
   });
 }
 
-void TokenmillDestroyTranscription(TokenmillTranscription* transcription) { delete transcription; }
+void TokenmillDestroyTranscription(TokenmillTranscription* transcription) {
+  destroy(transcription);
+}
 
 OgaResult* TokenmillTranscriptionNext(TokenmillTranscription* transcription,
                                       const TokenmillSegment** segment) {

@@ -1,18 +1,17 @@
 #include "decode/grammar.h"
 
 #include <xgrammar/compiler.h>
-#include <xgrammar/matcher.h>
 
 #include <algorithm>
-#include <limits>
 #include <list>
 #include <mutex>
 #include <utility>
 
-#include "base/arithmetic.h"
 #include "base/error.h"
+#include "base/os/classic_locale.h"
 #include "decode/grammar_text.h"
 #include "decode/json_schema.h"
+#include "decode/work_limit.h"
 #include "text/tokenizer.h"
 
 namespace {
@@ -42,7 +41,6 @@ void LogMessageImpl(const std::string& /*file*/, int /*line*/, int /*level*/,
 namespace tokenmill {
 namespace {
 
-constexpr float kBanned = -std::numeric_limits<float>::infinity();
 constexpr size_t kRememberedGrammars = 16;
 constexpr int64_t kSharedMaskBytes = int64_t{32} << 20;
 // Room for deep indentation, and an end to the blank lines that small models fall into.
@@ -66,98 +64,6 @@ xgrammar::Grammar from_schema(std::string_view text) {
 }
 
 }  // namespace
-
-struct Guide::Matcher : xgrammar::GrammarMatcher {
-  Matcher(const xgrammar::CompiledGrammar& grammar, const Guidance& guidance)
-      : GrammarMatcher(grammar),
-        needs_masks(guidance.data.find("max_tokens") != std::string::npos ||
-                    guidance.data.find("max_chars") != std::string::npos) {}
-
-  bool needs_masks;  // XGrammar enforces a rule's budget only as it makes one
-};
-
-Guide::Guide(std::unique_ptr<Matcher> matcher, GrammarSpan span, std::span<const int32_t> eos_ids)
-    : matcher_(std::move(matcher)), span_(span), eos_ids_(eos_ids.begin(), eos_ids.end()) {
-  restart();
-}
-
-Guide::Guide(Guide&&) noexcept = default;
-Guide& Guide::operator=(Guide&&) noexcept = default;
-Guide::~Guide() = default;
-
-void Guide::restart() {
-  matcher_->Reset();
-  state_ = span_.preamble_token  ? State::kBeforePreamble
-           : span_.opening_token ? State::kFree
-                                 : State::kMatching;
-}
-
-void Guide::mask(std::span<float> scores) {
-  const auto ban_eos = [&] {
-    for (const int32_t eos : eos_ids_) scores[eos] = kBanned;
-  };
-  if (state_ == State::kFree) return span_.closing_token ? void() : ban_eos();
-
-  allowed_.resize(ceil_div(scores.size(), size_t{32}));
-  int64_t words = std::ssize(allowed_);
-  DLTensor tensor{allowed_.data(), {kDLCPU, 0}, 1, xgrammar::GetBitmaskDLType(), &words, {}, 0};
-  matcher_->FillNextTokenBitmask(&tensor);
-  const auto set = [this](int32_t token, bool is_allowed) {
-    allowed_[token / 32] &= ~(1U << token % 32);
-    allowed_[token / 32] |= static_cast<uint32_t>(is_allowed) << token % 32;
-  };
-  if (state_ == State::kBeforePreamble) set(*span_.preamble_token, true);
-  if (span_.closing_token) {
-    set(*span_.closing_token, matcher_->IsCompleted());
-    for (const int32_t eos : eos_ids_)
-      set(eos, eos == span_.closing_token && matcher_->IsCompleted());
-  }
-  if (std::ranges::count(allowed_, 0U) == words) {
-    fail("the guidance has come to text that no token of the vocabulary can continue");
-  }
-  // Nearly every word allows all of its tokens or none.
-  for (size_t first = 0; first < scores.size(); first += 32) {
-    const std::span group = scores.subspan(first, std::min<size_t>(32, scores.size() - first));
-    const uint32_t word = allowed_[first / 32];
-    if (word == 0) std::ranges::fill(group, kBanned);
-    if (word == 0 || word == UINT32_MAX) continue;
-    for (size_t bit = 0; bit < group.size(); ++bit) {
-      if ((word >> bit & 1) == 0) group[bit] = kBanned;
-    }
-  }
-}
-
-bool Guide::keep_allowed(std::vector<Candidate>& best, size_t count) {
-  if (state_ != State::kMatching || span_.closing_token || matcher_->needs_masks) return false;
-  const auto allows = [this](int32_t token) {
-    const bool is_allowed = matcher_->AcceptToken(token);
-    if (is_allowed) matcher_->Rollback(1);
-    return is_allowed;
-  };
-  size_t kept = 0;
-  for (size_t index = 0; kept < count && count - kept <= best.size() - index; ++index) {
-    if (allows(best[index].token)) best[kept++] = best[index];
-  }
-  best.resize(kept);
-  return kept == count;
-}
-
-void Guide::accept(int32_t token) {
-  if (state_ == State::kFree) {
-    if (token == span_.opening_token) state_ = State::kMatching;
-  } else if (state_ == State::kBeforePreamble && token == span_.preamble_token) {
-    state_ = State::kFree;
-  } else if (token == span_.closing_token) {
-    restart();
-  } else if (std::ranges::count(eos_ids_, token) == 0) {
-    if (!matcher_->AcceptToken(token)) fail("the guidance does not allow the token {}", token);
-    state_ = State::kMatching;
-  }
-}
-
-std::vector<int32_t> Guide::forced_tokens() const {
-  return state_ == State::kMatching ? matcher_->FindJumpForwardTokens() : std::vector<int32_t>();
-}
 
 struct GrammarCompiler::Backend {
   using Key = std::pair<std::string, std::string>;
@@ -183,6 +89,18 @@ struct GrammarCompiler::Backend {
     return from_lark(lark_for_regex(guidance.data));
   }
 
+  xgrammar::CompiledGrammar compile_anew(const Guidance& guidance) {
+    const ClassicLocale classic;
+    xgrammar::CompiledGrammar compiled{xgrammar::NullObj()};
+    first_warning.clear();
+    run_within({}, "compiling it", [&] {
+      const xgrammar::Grammar grammar = read(guidance);
+      if (!first_warning.empty()) fail("it could not be enforced in full: {}", first_warning);
+      compiled = compiler.CompileGrammar(grammar);
+    });
+    return compiled;
+  }
+
   xgrammar::CompiledGrammar compile(const Guidance& guidance) {
     Key key{guidance.type, guidance.data};
     std::unique_lock lock(mutex);
@@ -193,10 +111,7 @@ struct GrammarCompiler::Backend {
       return known->second;
     }
     lock.unlock();
-    first_warning.clear();
-    const xgrammar::Grammar grammar = read(guidance);
-    if (!first_warning.empty()) fail("it could not be enforced in full: {}", first_warning);
-    const xgrammar::CompiledGrammar compiled = compiler.CompileGrammar(grammar);
+    const xgrammar::CompiledGrammar compiled = compile_anew(guidance);
     lock.lock();
     latest.emplace_front(std::move(key), compiled);
     if (latest.size() > kRememberedGrammars) latest.pop_back();
@@ -236,8 +151,7 @@ Guide GrammarCompiler::make_guide(const Guidance& guidance) const {
     }
   }
   try {
-    return {std::make_unique<Guide::Matcher>(backend_->compile(guidance), guidance), span,
-            backend_->eos_ids};
+    return {backend_->compile(guidance), span, backend_->eos_ids};
   } catch (const std::runtime_error& error) {
     fail("the {} guidance is refused: {}", type, error.what());
   }

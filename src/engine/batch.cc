@@ -5,6 +5,7 @@
 
 #include "base/error.h"
 #include "base/log.h"
+#include "base/out_of_memory.h"
 #include "engine/spans.h"
 #include "engine/speculator.h"
 #include "model/graph_roles.h"
@@ -39,6 +40,11 @@ void check_fits(const Tensor& tensor, const Signature::Port& port, const std::st
 
 }  // namespace
 
+void Row::push(int32_t token) {
+  context.append({&token, 1});
+  shown.push_back(token);
+}
+
 Batch::Batch(std::shared_ptr<const Model> model, size_t prompts, size_t width, size_t capacity)
     : model_(std::move(model)),
       width_(width),
@@ -52,35 +58,56 @@ Batch::Batch(std::shared_ptr<const Model> model, size_t prompts, size_t width, s
 Batch::~Batch() = default;
 
 void Batch::append(std::span<const EncodedPrompt> added, std::span<const int32_t> hidden) {
-  const int32_t pad = model_->config().pad_token_id;
+  const size_t shown = length();
+  const size_t seen = rows_[0].context.tokens().size();  // several rows take only a first append
   size_t end = 0;
-  for (const EncodedPrompt& prompt : added) end = std::max(end, length() + prompt.tokens.size());
-  for (size_t index = 0; index < rows_.size(); ++index) {
-    Row& row = rows_[index];
-    const EncodedPrompt& prompt = added[index / width_];
-    // A lone row has no padding, even if it ends in the pad id, which is often the EOS too.
-    const std::span real = prompts() > 1 ? without_padding(prompt, pad) : std::span(prompt.tokens);
-    if (real.size() < hidden.size() || !std::ranges::equal(real.first(hidden.size()), hidden)) {
-      row.context.append(hidden);
+  for (const EncodedPrompt& prompt : added) end = std::max(end, shown + prompt.tokens.size());
+  try {
+    for (size_t row = 0; row < rows_.size(); ++row)
+      append(added[row / width_], hidden, end, rows_[row]);
+  } catch (...) {
+    for (Row& row : rows_) {
+      row.context.truncate(seen);
+      row.shown.resize(shown);
+      row.padding_begin = row.padding_end = 0;
     }
-    row.context.append(prompt, real.size());
-    row.shown.insert(row.shown.end(), real.begin(), real.end());
-    row.shown.resize(end, pad);
-    row.padding_begin = prompts() > 1 ? real.size() : 0;
-    row.padding_end = prompts() > 1 ? end : 0;
+    throw;
+  }
+}
+
+void Batch::append(const EncodedPrompt& prompt, std::span<const int32_t> hidden, size_t end,
+                   Row& row) const {
+  const int32_t pad = model_->config().pad_token_id;
+  // A lone row has no padding, even if it ends in the pad id, which is often the EOS too.
+  const std::span real = prompts() > 1 ? without_padding(prompt, pad) : std::span(prompt.tokens);
+  if (real.size() < hidden.size() || !std::ranges::equal(real.first(hidden.size()), hidden)) {
+    row.context.append(hidden);
+  }
+  row.context.append(prompt, real.size());
+  row.shown.insert(row.shown.end(), real.begin(), real.end());
+  row.shown.resize(end, pad);
+  row.padding_begin = prompts() > 1 ? real.size() : 0;
+  row.padding_end = prompts() > 1 ? end : 0;
+}
+
+void Batch::make_room_to_push() {
+  for (Row& row : rows_) {
+    row.context.make_room(1);
+    reserve_more(row.shown, 1);
   }
 }
 
 void Batch::push(std::span<const int32_t> token_of_each_row) {
-  for (size_t index = 0; index < rows_.size(); ++index) {
-    rows_[index].context.append(token_of_each_row.subspan(index, 1));
-    rows_[index].shown.push_back(token_of_each_row[index]);
-  }
+  make_room_to_push();
+  for (size_t row = 0; row < rows_.size(); ++row) rows_[row].push(token_of_each_row[row]);
 }
 
-void Batch::rewind(size_t length) {
+void Batch::rewind(size_t length) noexcept {
   if (speculator_) speculator_->interrupt();
-  if (length < run_end_ && run_rows_.empty()) keep_latest_run(rows_);
+  if (length < run_end_ && run_rows_.empty()) {
+    if_memory_allows([&] { keep_latest_run(rows_); });
+    if (run_rows_.empty()) set_latest_run(0, 0);
+  }
   for (Row& row : rows_) {
     row.context.truncate(length == 0 ? 0 : row.context.tokens().size() + length - row.shown.size());
     row.shown.resize(length);
@@ -88,15 +115,12 @@ void Batch::rewind(size_t length) {
   }
 }
 
-void Batch::reorder(std::span<const size_t> parents) {
-  std::vector<Row> rows;
-  rows.reserve(parents.size());
-  for (const size_t parent : parents) rows.push_back(rows_[parent]);
+void Batch::replace_rows(std::vector<Row> rows) noexcept {
   keep_latest_run(std::exchange(rows_, std::move(rows)));
 }
 
 // Tokens alone: holding their pages would make each later step copy one.
-void Batch::keep_latest_run(std::vector<Row> rows) {
+void Batch::keep_latest_run(std::vector<Row> rows) noexcept {
   if (!run_rows_.empty()) return;
   run_rows_ = std::move(rows);
   for (Row& row : run_rows_) row.context.forget_from(0);
@@ -188,6 +212,15 @@ void Batch::set_logits(std::span<const float> logits) {
   logits_.assign(logits.begin(), logits.end());
   prefer_logits();
   if (std::exchange(best_count_, 0) > 0 && speculator_) speculator_->interrupt();
+}
+
+std::span<const float> Batch::held_logits() const {
+  return best_count_ == 0 ? logits_ : std::span<const float>();
+}
+
+void Batch::set_latest_run(size_t first, size_t end) {
+  run_first_ = first;
+  run_end_ = end;
 }
 
 LatestRun Batch::latest_run() const {

@@ -22,6 +22,8 @@ class Speculator;
 struct SpeculationStats;
 
 struct Row {
+  void push(int32_t token);
+
   std::vector<int32_t> shown;  // as the caller sees it
   Sequence context;            // as the model does: without the prompt's padding
   size_t padding_begin = 0;    // in `shown`
@@ -40,7 +42,7 @@ struct LatestRun {
 // for each beam.
 class Batch {
  public:
-  // A row's memory does not move until it has `capacity` tokens or is reordered.
+  // A row's memory does not move until it has `capacity` tokens or is replaced.
   Batch(std::shared_ptr<const Model> model, size_t prompts, size_t width, size_t capacity);
   ~Batch();
 
@@ -51,13 +53,14 @@ class Batch {
   size_t length() const { return rows_[0].shown.size(); }
 
   // Adds to each prompt's rows, padding them to the longest. Where a row does not start with the
-  // tokens of `hidden`, the model sees those first.
+  // tokens of `hidden`, the model sees those first. A failure changes nothing.
   void append(std::span<const EncodedPrompt> added, std::span<const int32_t> hidden = {});
   void push(std::span<const int32_t> token_of_each_row);
+  // After this, a push cannot fail.
+  void make_room_to_push();
   // The latest run can still be looked at after these two.
-  void rewind(size_t length);
-  // Row i becomes a copy of row parents[i], and shares its KV.
-  void reorder(std::span<const size_t> parents);
+  void rewind(size_t length) noexcept;
+  void replace_rows(std::vector<Row> rows) noexcept;
 
   void set_adapters(const std::vector<AdapterPtr>& adapters);
   // Only rows with the same salt find each other's KV in the prefix cache.
@@ -82,7 +85,10 @@ class Batch {
   std::span<float> logits();
   std::span<float> logits(size_t row);
   void set_logits(std::span<const float> logits);
+  // Those that the latest run or `set_logits` left, if any. The model does not run.
+  std::span<const float> held_logits() const;
   LatestRun latest_run() const;
+  void set_latest_run(size_t first, size_t end);
   size_t found_tokens() const { return run_found_; }
 
   bool has_extra_input(const std::string& name) const;
@@ -95,7 +101,9 @@ class Batch {
   std::optional<size_t> max_graph_batch;  // see SequenceStep
 
  private:
-  void keep_latest_run(std::vector<Row> rows);
+  void append(const EncodedPrompt& prompt, std::span<const int32_t> hidden, size_t end,
+              Row& row) const;
+  void keep_latest_run(std::vector<Row> rows) noexcept;
 
   std::shared_ptr<const Model> model_;
   size_t width_;

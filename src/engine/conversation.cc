@@ -62,15 +62,16 @@ uint64_t Conversation::begin_turn(std::span<const int32_t> tokens, const TurnOpt
       std::make_unique<Turn>(search, RowSampler(search, model.config().vocab_size),
                              options.max_generated_tokens, StopMatcher(options.stop_strings));
   turn->usage.prompt_tokens = tokens.size();
-  turn->sampler.sampler.follow(sampler_);
+  turn->sampler.sampler.follow(sampler_.random());
   if (options.seed) turn->sampler.sampler.seed(*options.seed);
   if (options.guidance)
     turn->sampler.guides.push_back(model.grammars().make_guide(*options.guidance));
   if (!options.stop_strings.empty()) turn->decoder.emplace(model.tokenizer().get());
 
-  turn_starts_[turns_begun_ + 1] = batch_.length();
+  std::map<uint64_t, size_t> start = {{turns_begun_ + 1, batch_.length()}};
   const EncodedPrompt prompt{.tokens = {tokens.begin(), tokens.end()}};
   batch_.append({&prompt, 1});
+  turn_starts_.merge(start);
   turn_ = std::move(turn);
   return ++turns_begun_;
 }
@@ -99,11 +100,11 @@ std::optional<TurnEvent> Conversation::advance() {
   if (std::ranges::count(batch_.model().config().eos_token_ids, token) > 0) {
     return finish(FinishReason::kEos);
   }
-  batch_.push({&token, 1});
-  ++usage.generated_tokens;
-
   const auto match =
       turn.decoder ? turn.stops.feed(turn.decoder->decode(token, true)) : std::nullopt;
+  batch_.push({&token, 1});  // last, so that a token which is kept is reported
+  ++usage.generated_tokens;
+
   TurnEvent event{turns_begun_};
   if (match) {
     event = finish(FinishReason::kStopString);
@@ -119,7 +120,7 @@ std::optional<TurnEvent> Conversation::advance() {
 
 TurnEvent Conversation::finish(FinishReason reason) {
   const std::unique_ptr<Turn> turn = std::move(turn_);
-  sampler_.follow(turn->sampler.sampler);
+  sampler_.follow(turn->sampler.sampler.random());
   return {.turn_id = turns_begun_, .finish_reason = reason, .usage = turn->usage};
 }
 

@@ -5,6 +5,7 @@
 
 #include "base/error.h"
 #include "base/log.h"
+#include "base/out_of_memory.h"
 
 namespace tokenmill {
 
@@ -18,11 +19,16 @@ void Request::check_between_turns() const {
   if (const uint64_t turn = conversation_->running_turn()) {
     fail("turn {} of the request is still in progress", turn);
   }
-  if (undelivered_events_ > 0) fail("the request has undelivered events: run the engine first");
+  if (std::ranges::count(engine_->events_, shared_from_this(), &Engine::Event::request) > 0) {
+    fail("the request has undelivered events: run the engine first");
+  }
 }
 
 uint64_t Request::begin_turn(std::span<const int32_t> tokens, const TurnOptions& options) {
   check_between_turns();
+  // A step or a cancellation cannot be taken back, so reporting one must not fail.
+  reserve_more(engine_->events_, 2 * (engine_->line_.size() + 1));
+  reserve_more(engine_->line_, 1);
   const uint64_t id = conversation_->begin_turn(tokens, options);
   engine_->line_.push_back(this);
   return id;
@@ -82,14 +88,12 @@ bool Engine::has_pending_requests() {
   return !line_.empty() || !events_.empty();
 }
 
-std::vector<Engine::Event> Engine::run(size_t capacity) {
+void Engine::run(size_t capacity, const std::function<void(std::span<const Event>)>& deliver) {
   close_abandoned();
   if (events_.empty() && !line_.empty() && capacity > 0) step();
-  std::vector<Event> events;
-  for (; !events_.empty() && events.size() < capacity; events_.pop_front()) {
-    --events.emplace_back(events_.front()).request->undelivered_events_;
-  }
-  return events;
+  const auto end = events_.begin() + static_cast<ptrdiff_t>(std::min(capacity, events_.size()));
+  deliver({events_.begin(), end});
+  events_.erase(events_.begin(), end);
 }
 
 void Engine::step() {
@@ -115,17 +119,18 @@ void Engine::step() {
       event = conversation.advance();
     } catch (const std::exception& error) {
       // An event has no place for the message.
-      log::warning(formatted("turn {} failed: {}", conversation.running_turn(), error.what()));
+      if_memory_allows([&] {
+        log::warning(formatted("turn {} failed: {}", conversation.running_turn(), error.what()));
+      });
       event = conversation.finish(FinishReason::kFailed);
     }
     if (event) report(*running[index], *event);
   }
 }
 
-void Engine::report(Request& request, const TurnEvent& event) {
+void Engine::report(Request& request, const TurnEvent& event) noexcept {
   if (event.finish_reason != FinishReason::kNone) std::erase(line_, &request);
   events_.push_back({event, request.shared_from_this()});
-  ++request.undelivered_events_;
 }
 
 void Engine::close(Request& request) {

@@ -3,7 +3,7 @@
 #include <atomic>
 #include <cstddef>
 #include <cstdint>
-#include <deque>
+#include <functional>
 #include <memory>
 #include <span>
 #include <thread>
@@ -35,7 +35,6 @@ class Request : public std::enable_shared_from_this<Request> {
 
   Engine* engine_ = nullptr;  // both are null once it is closed
   std::unique_ptr<Conversation> conversation_;
-  size_t undelivered_events_ = 0;
 };
 
 // GenAI's Engine: many requests, whose turns advance together, a step for each call of `run`.
@@ -52,8 +51,9 @@ class Engine {
 
   std::shared_ptr<Request> create_request(uint64_t max_session_tokens, void* handle);
   bool has_pending_requests();
-  // Up to `capacity` events: those that were held over, or else those of a step.
-  std::vector<Event> run(size_t capacity);
+  // Delivers up to `capacity` events: those that were held over, or else those of a step. If that
+  // fails, they are held over.
+  void run(size_t capacity, const std::function<void(std::span<const Event>)>& deliver);
 
   size_t max_batch_size() const { return model_->config().engine.max_batch_size; }
   size_t max_step_tokens() const;
@@ -64,7 +64,7 @@ class Engine {
   friend class Request;
 
   void step();
-  void report(Request& request, const TurnEvent& event);
+  void report(Request& request, const TurnEvent& event) noexcept;
   void close(Request& request);
   void close_abandoned();
 
@@ -72,7 +72,7 @@ class Engine {
   std::thread::id thread_ = std::this_thread::get_id();
   std::vector<std::shared_ptr<Request>> requests_;
   std::vector<Request*> line_;  // those with a turn under way, in the order that it began
-  std::deque<Event> events_;
+  std::vector<Event> events_;   // with room for a token and an end of each turn under way
 };
 
 }  // namespace tokenmill

@@ -5,12 +5,15 @@
 #include <thread>
 #include <utility>
 
+#include "base/os/fork.h"
+
 namespace tokenmill {
 
 struct LoadProgress::State {
   void tell(int now) {
     if (std::this_thread::get_id() != thread || now <= percent) return;
     percent = now;
+    const MayFork may_fork;
     callback(now / 100.0);
   }
 

@@ -8,7 +8,7 @@
 
 #include "base/error.h"
 #include "base/files.h"
-#include "base/json.h"
+#include "base/json_document.h"
 #include "base/team.h"
 #include "engine/shared_tokenizer.h"
 #include "formats/config_files.h"
@@ -105,7 +105,8 @@ void ModelTokenizer::update_options(std::span<const Option> changes) {
     } else if (key == "skip_special_tokens") {
       updated->skip_special_tokens = parse_flag(value);
     } else if (key == "chat_template_kwargs") {
-      const Json kwargs = parse_json(value, key);
+      const JsonDocument document(value, key);
+      const Json& kwargs = document.root();
       if (!kwargs.is_object()) fail("{} must be a JSON object, not {}", key, kwargs.type_name());
       updated->chat_template_kwargs = value;
     } else {

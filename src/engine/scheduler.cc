@@ -5,6 +5,8 @@
 
 #include "base/arithmetic.h"
 #include "base/error.h"
+#include "base/os/fork.h"
+#include "base/out_of_memory.h"
 
 namespace tokenmill {
 namespace {
@@ -76,13 +78,24 @@ void Scheduler::serve(Call& call) {
         std::min<Clock::duration>((step_ended_at_ - step_began_) / 4, kLongestGathering);
     if (stepping_) {
       step_ended_.wait(lock);
+    } else if (fork_is_waiting()) {
+      stand_aside_for_fork(call, lock);
     } else if (awaits_callers() && Clock::now() < gathered) {
       step_ended_.wait_until(lock, gathered);
     } else {
-      drive_step(lock);
+      drive_step(call, lock);
     }
   }
   std::erase(calls_, &call);
+}
+
+// The child lacks this thread, so it must not find its call here.
+void Scheduler::stand_aside_for_fork(Call& call, std::unique_lock<std::mutex>& lock) {
+  std::erase(calls_, &call);
+  lock.unlock();
+  wait_for_fork();
+  lock.lock();
+  calls_.push_back(&call);
 }
 
 bool Scheduler::awaits_callers() const {
@@ -115,7 +128,7 @@ void Scheduler::store_prefixes() {
   }
 }
 
-void Scheduler::drive_step(std::unique_lock<std::mutex>& lock) noexcept {
+void Scheduler::drive_step(Call& driver, std::unique_lock<std::mutex>& lock) noexcept {
   std::exception_ptr failure;
   try {
     schedule();
@@ -127,11 +140,15 @@ void Scheduler::drive_step(std::unique_lock<std::mutex>& lock) noexcept {
     lock.unlock();
     runner_->run(batch_);
     lock.lock();
-    store_prefixes();
+    if_memory_allows([this] { store_prefixes(); });
   } catch (...) {
     failure = std::current_exception();
   }
   if (!lock) lock.lock();
+  // Planning the step failed, for lack of memory.
+  for (Job& job : driver.jobs) {
+    if (scheduled_.empty() && job.wants_step()) job.failure = failure;
+  }
   end_step(failure);
 }
 
@@ -153,8 +170,6 @@ void Scheduler::end_step(const std::exception_ptr& failure) noexcept {
     job->call->has_stepped = true;
     if (!shared) job->failure = failure;
   }
-  // Planning the step failed, for lack of memory.
-  if (scheduled_.empty() && !runnable_.empty()) runnable_[0]->failure = failure;
   stepping_ = false;
   step_ended_at_ = Clock::now();
   callers_ = calls_.size();
@@ -233,6 +248,12 @@ Tensor Scheduler::read_cache(const Sequence& sequence, size_t layer, CachePart p
   std::unique_lock lock(mutex_);
   step_ended_.wait(lock, [&] { return !stepping_; });
   return runner_->read_cache(sequence.pages_.ids(), sequence.cached_, layer, part);
+}
+
+void Scheduler::between_steps(const std::function<void(KvTables&)>& work) {
+  std::unique_lock lock(mutex_);
+  step_ended_.wait(lock, [&] { return !stepping_; });
+  work(tables_);
 }
 
 void Scheduler::share_pages(const Sequence& sequence) noexcept {

@@ -7,6 +7,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <exception>
+#include <functional>
 #include <memory>
 #include <mutex>
 #include <optional>
@@ -55,6 +56,8 @@ class Scheduler {
 
   // The keys or values of a sequence that has run.
   Tensor read_cache(const Sequence& sequence, size_t layer, CachePart part);
+  // No step runs while `work` does, which may not destroy or shorten a sequence.
+  void between_steps(const std::function<void(KvTables&)>& work);
 
   AdapterPtr load_adapter(const Adapter& adapter) const { return runner_->load_adapter(adapter); }
 
@@ -100,8 +103,9 @@ class Scheduler {
   size_t first_scored(const Request& request) const;
   void restore_prefix(const Request& request);
   void store_prefixes();
+  void stand_aside_for_fork(Call& call, std::unique_lock<std::mutex>& lock);
   bool awaits_callers() const;
-  void drive_step(std::unique_lock<std::mutex>& lock) noexcept;
+  void drive_step(Call& driver, std::unique_lock<std::mutex>& lock) noexcept;
   void end_step(const std::exception_ptr& failure) noexcept;
   void schedule();
 

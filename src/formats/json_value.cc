@@ -4,7 +4,7 @@
 #include <limits>
 
 #include "base/error.h"
-#include "base/json.h"
+#include "base/json_document.h"
 
 namespace tokenmill {
 namespace {
@@ -20,20 +20,20 @@ std::string abridged(std::string_view text) {
 }  // namespace
 
 struct JsonValue::Document {
-  Json root;
+  JsonDocument json;
   std::string source;
 };
 
 JsonValue::JsonValue(std::shared_ptr<const Document> document)
-    : document_(std::move(document)), json_(&document_->root) {}
+    : document_(std::move(document)), json_(&document_->json.root()) {}
 
 JsonValue JsonValue::from_file(const std::filesystem::path& path) {
-  return JsonValue(std::make_shared<Document>(read_json_file(path), path.string()));
+  return JsonValue(std::make_shared<Document>(JsonDocument(path), path.string()));
 }
 
 JsonValue JsonValue::from_text(std::string_view text, std::string source) {
-  Json root = parse_json(text, source);
-  return JsonValue(std::make_shared<Document>(std::move(root), std::move(source)));
+  JsonDocument json(text, source);
+  return JsonValue(std::make_shared<Document>(std::move(json), std::move(source)));
 }
 
 bool JsonValue::is_boolean() const { return json_->is_boolean(); }

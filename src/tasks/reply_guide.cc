@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/error.h"
+#include "decode/grammar.h"
 #include "decode/grammar_text.h"
 #include "text/jinja/json_reader.h"
 #include "text/jinja/printing.h"

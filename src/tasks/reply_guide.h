@@ -3,7 +3,7 @@
 #include <optional>
 #include <string_view>
 
-#include "decode/grammar.h"
+#include "decode/guide.h"
 #include "engine/model.h"
 #include "tasks/chat_options.h"
 

@@ -175,14 +175,25 @@ def test_the_grammar_beats_min_length_and_beams_are_refused(bytewise):
 
 @pytest.mark.parametrize("top_k", [1, 20])
 def test_trying_the_best_tokens_picks_as_a_whole_mask_does(folder, top_k):
-    model, grammar = og.Model(folder), 'start: (/[a-z ]{9,30}/ /[0-9]/ ", ")+'
+    model, grammar = og.Model(folder), 'start: (words /[0-9]/ ", ")+\nwords{}: /[a-z ]{{9,30}}/'
     options = {"max_length": 60, "do_sample": True, "top_k": top_k, "random_seed": 1}
-    # A rule's budget makes it use masks, and so does the mention of one.
+    # A rule's budget makes it use masks, even one that is never spent.
     texts = [
-        text_of(model, start(model, "lark_grammar", grammar + comment, **options))
-        for comment in ("", " // max_tokens")
+        text_of(model, start(model, "lark_grammar", grammar.format(budget), **options))
+        for budget in ("", "[max_tokens=1000]")
     ]
     assert texts[0] == texts[1]
+
+
+@pytest.mark.parametrize("budget", ["max_tokens", "max_chars"])
+def test_a_rule_ends_where_its_budget_does(bytewise, budget):
+    # Were it not for the budget, the likeliest of so many tokens would seldom be the one that ends.
+    grammar = f'start: word "!"\nword[{budget}=3]: /[ "-~]+/'
+    options = {"max_length": 60, "do_sample": True, "top_k": 1}
+    generator = start(bytewise, "lark_grammar", grammar, **options)
+    word, end = text_of(bytewise, generator).rsplit("!")
+    spent = {"max_tokens": generator.token_count() - 2, "max_chars": len(word)}
+    assert 0 < spent[budget] <= 3 and end == ""
 
 
 def test_each_row_has_its_own_state(bytewise):

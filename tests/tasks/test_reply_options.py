@@ -95,7 +95,7 @@ def test_a_trained_model_keeps_to_its_schemas_also_on_many_threads(real_model):
 
     def answer(job):
         seed, name = job
-        chat = tokenmill.Chat(real_model, max_new_tokens=100, seed=seed, system="JSON.")
+        chat = tokenmill.Chat(real_model, max_new_tokens=400, seed=seed, system="JSON.")
         reply = chat.send("Describe a pet.", json_schema=SCHEMAS[name])
         return reply.read(), reply.stop_reason
 

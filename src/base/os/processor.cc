@@ -1,6 +1,5 @@
 #include "base/os/processor.h"
 
-#include <pthread.h>
 #include <sys/auxv.h>
 
 namespace tokenmill {
@@ -20,7 +19,5 @@ bool has_avx512_vnni() {
 #elif defined(__aarch64__)
 bool has_neon_dot_products() { return (getauxval(AT_HWCAP) & HWCAP_ASIMDDP) != 0; }
 #endif
-
-void after_fork_in_child(void (*handler)()) { pthread_atfork(nullptr, nullptr, handler); }
 
 }  // namespace tokenmill

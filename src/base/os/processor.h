@@ -21,7 +21,4 @@ inline void pause_processor() {
 #endif
 }
 
-// Calls `handler` in the child of every later fork.
-void after_fork_in_child(void (*handler)());
-
 }  // namespace tokenmill

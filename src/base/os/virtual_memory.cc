@@ -2,7 +2,8 @@
 
 #include <sys/mman.h>
 
-#include "base/error.h"
+#include "base/format.h"
+#include "base/out_of_memory.h"
 
 namespace tokenmill {
 
@@ -11,7 +12,7 @@ VirtualMemory::VirtualMemory(size_t size, Pages pages) {
   constexpr size_t kHugePage = size_t{2} << 20;
   size_t mapped = pages == Pages::kHuge ? size + kHugePage : size;
   start_ = mmap(nullptr, mapped, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-  if (start_ == MAP_FAILED) fail("out of memory: the system refused {} bytes", size);
+  if (start_ == MAP_FAILED) throw OutOfMemory(formatted("the system refused {} bytes", size));
   mapping_ = {start_, Unmap{mapped}};
   if (pages == Pages::kHuge) {
     std::align(kHugePage, size, start_, mapped);

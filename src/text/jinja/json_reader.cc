@@ -1,5 +1,7 @@
 #include "text/jinja/json_reader.h"
 
+#include <charconv>
+
 #include "base/error.h"
 #include "base/json.h"
 
@@ -22,6 +24,8 @@ class ValueBuilder {
                                          : number_float(value, std::to_string(value));
   }
   bool number_float(double value, const std::string& text) {
+    // The parser's own value is cut short where the locale's decimal mark has several bytes.
+    std::from_chars(text.data(), text.data() + text.size(), value);
     const bool integer = text.find_first_not_of("-0123456789") == std::string::npos;
     return add(integer ? Value::long_integer(value, text) : Value::real(value));
   }

@@ -198,13 +198,19 @@ Decoder::Decoder(const Field& field) {
 }
 
 void Decoder::append(std::string_view spelling, std::string& text) {
-  piece_ = spelling;
-  for (const Step& step : steps_) {
-    step(piece_, context_);
-    check_growth(spelling.size(), piece_.size());
+  Context before = context_;
+  try {
+    piece_ = spelling;
+    for (const Step& step : steps_) {
+      step(piece_, context_);
+      check_growth(spelling.size(), piece_.size());
+    }
+    text += piece_;
+  } catch (...) {
+    context_ = std::move(before);
+    throw;
   }
   context_.is_first = false;
-  text += piece_;
 }
 
 void Decoder::finish(std::string& text) {

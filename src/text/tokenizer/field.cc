@@ -4,9 +4,10 @@
 
 #include <algorithm>
 #include <bit>
+#include <new>
 
 #include "base/error.h"
-#include "base/json.h"
+#include "base/json_document.h"
 #include "base/os/mapped_file.h"
 #include "base/os/virtual_memory.h"
 #include "text/tokenizer/utf8.h"
@@ -118,7 +119,8 @@ void Field::fail_expecting(std::string_view expected) const {
 void read_fields(const std::filesystem::path& path, const Field::Visitor& read) {
   dom::document document;
   if (const auto error = parse(MappedFile(path).bytes(), document)) {
-    read_json_file(path);  // The slower parser can say what the mistake is, and where.
+    if (error == simdjson::MEMALLOC) throw std::bad_alloc();
+    const JsonDocument again(path);  // The slower parser can say what the mistake is, and where.
     fail("{} is not valid JSON: {}", path.string(), simdjson::error_message(error));
   }
   try {

@@ -53,8 +53,10 @@ Compiled compile(std::string_view pattern, int& error) {
   constexpr uint32_t kOptions =
       PCRE2_UTF | PCRE2_UCP | PCRE2_MULTILINE | PCRE2_ALT_EXTENDED_CLASS | PCRE2_NEVER_BACKSLASH_C;
   size_t offset = 0;
-  return Compiled(
+  Compiled compiled(
       pcre2_compile(units_of(pattern), pattern.size(), kOptions, &error, &offset, nullptr));
+  if (error == PCRE2_ERROR_HEAP_FAILED) throw std::bad_alloc();
+  return compiled;
 }
 
 }  // namespace
@@ -109,6 +111,7 @@ std::optional<Match> Matcher::search(std::string_view text, size_t from) {
     return Match{offsets[0], offsets[1]};
   }
   if (result == PCRE2_ERROR_NOMATCH) return std::nullopt;
+  if (result == PCRE2_ERROR_NOMEMORY) throw std::bad_alloc();
   if (result == PCRE2_ERROR_JIT_STACKLIMIT && !stack) {
     stack.reset(allocated(pcre2_jit_stack_create(kFirstStackBytes, kMaxStackBytes, nullptr)));
     pcre2_jit_stack_assign(context.get(), nullptr, stack.get());
