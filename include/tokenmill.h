@@ -58,6 +58,18 @@ inline OgaString GetHubCacheFolder() {
   return Oga::detail::Get<const char*>(TokenmillGetHubCacheFolder);
 }
 
+inline void SaveGenerator(const OgaGenerator& generator, const std::string& path) {
+  OgaCheckResult(TokenmillGeneratorSave(&generator, path.c_str()));
+}
+
+inline std::unique_ptr<OgaGenerator> ResumeGenerator(const OgaModel& model,
+                                                     const OgaGeneratorParams& params,
+                                                     const std::string& path,
+                                                     const OgaAdapters* adapters = nullptr) {
+  return Oga::detail::Own<OgaGenerator>(TokenmillResumeGenerator, &model, &params, adapters,
+                                        path.c_str());
+}
+
 enum class StopReason {
   None = TokenmillStopReason_none,
   End = TokenmillStopReason_end,
@@ -150,11 +162,19 @@ class Reply {
 class Chat {
  public:
   explicit Chat(const OgaModel& model, const std::string& options = "{}")
-      : handle_(Oga::detail::Get<TokenmillChat*>(TokenmillCreateChat, &model, options.c_str()),
-                TokenmillDestroyChat) {}
+      : Chat(Oga::detail::Get<TokenmillChat*>(TokenmillCreateChat, &model, options.c_str())) {}
   // A folder, or the name of a model in the hub cache.
   explicit Chat(const std::string& model, const std::string& options = "{}")
       : Chat(*OgaModel::Create(model.c_str()), options) {}
+
+  static Chat Resume(const OgaModel& model, const std::string& path,
+                     const std::string& options = "{}", const OgaAdapters* adapters = nullptr) {
+    return Chat(Oga::detail::Get<TokenmillChat*>(TokenmillResumeChat, &model, options.c_str(),
+                                                 adapters, path.c_str()));
+  }
+  void Save(const std::string& path) const {
+    OgaCheckResult(TokenmillChatSave(Handle(), path.c_str()));
+  }
 
   [[nodiscard]] Reply Send(const std::string& text, const std::string& options = "{}") {
     OgaCheckResult(TokenmillChatSend(Handle(), Whole(text), options.c_str()));
@@ -202,6 +222,8 @@ class Chat {
   TokenmillChat* Handle() const noexcept { return handle_.get(); }
 
  private:
+  explicit Chat(TokenmillChat* handle) : handle_(handle, TokenmillDestroyChat) {}
+
   static const char* Whole(const std::string& text) {
     const size_t nul = text.find('\0');
     if (nul == std::string::npos) return text.c_str();

@@ -168,7 +168,7 @@ OGA_EXPORT OgaResult* OGA_API_CALL TokenmillChatSetHistoryWithImages(TokenmillCh
                                                                      const char* json,
                                                                      const OgaImages* images);
 
-// As OgaSetActiveAdapter, for the replies that follow. The next one runs its whole prompt anew.
+// As OgaSetActiveAdapter, for the replies that follow. After a change, the prompt runs anew.
 OGA_EXPORT OgaResult* OGA_API_CALL TokenmillChatSetActiveAdapter(TokenmillChat* chat,
                                                                  OgaAdapters* adapters,
                                                                  const char* name);
@@ -186,6 +186,27 @@ OGA_EXPORT const char* OGA_API_CALL TokenmillPieceGetToolCallId(const TokenmillP
 //   {"id": 19556, "token": "Hello", "bytes": [72, 101, 108, 108, 111], "logprob": -0.25,
 //    "top_logprobs": [{"id": ..., "token": ..., "bytes": ..., "logprob": ...}]}
 OGA_EXPORT const char* OGA_API_CALL TokenmillPieceGetLogprobs(const TokenmillPiece* piece);
+
+// ---- Saving: a chat or a generator in a file, to go on with in any process ----
+//
+// A save replaces the file whole or not at all. Resuming needs the same model, and runs none of the
+// text again unless the release, the backend or a setting differs. `adapters` holds those that were
+// active, under the same names, and may be null. docs/saving.md has the details.
+
+// With its options, history and images. A reply under way is saved as far as it has been read.
+OGA_EXPORT OgaResult* OGA_API_CALL TokenmillChatSave(const TokenmillChat* chat, const char* path);
+// `options` replace the saved ones, key by key.
+OGA_EXPORT OgaResult* OGA_API_CALL TokenmillResumeChat(const OgaModel* model, const char* options,
+                                                       const OgaAdapters* adapters,
+                                                       const char* path, TokenmillChat** out);
+
+OGA_EXPORT OgaResult* OGA_API_CALL TokenmillGeneratorSave(const OgaGenerator* generator,
+                                                          const char* path);
+// The file does not hold the params. Their batch_size and num_beams must be as they were.
+OGA_EXPORT OgaResult* OGA_API_CALL TokenmillResumeGenerator(const OgaModel* model,
+                                                            const OgaGeneratorParams* params,
+                                                            const OgaAdapters* adapters,
+                                                            const char* path, OgaGenerator** out);
 
 // ---- Transcription: speech of any length, to timed text ----
 //

@@ -1,5 +1,6 @@
 #include <atomic>
 #include <chrono>
+#include <filesystem>
 #include <optional>
 #include <stdexcept>
 #include <utility>
@@ -41,30 +42,35 @@ std::string path_in(std::string_view typed) {
   return std::string(quoted ? typed.substr(1, typed.size() - 2) : typed);
 }
 
-// `attached` has the files for the next message.
-void obey(const std::string& line, Responder& responder, std::vector<std::string>& attached) {
+// `attached` has the files for the next message. Returns whether the conversation has changed.
+bool obey(const std::string& line, Responder& responder, std::vector<std::string>& attached) {
   const std::string_view command = trimmed(line);
   if (command == "/clear") {
     responder.start_over();
     attached.clear();
-  } else if (command == trimmed(kAttach)) {
-    fail("/image needs a file, as in \"/image photo.jpg\"");
-  } else if (command.starts_with(kAttach)) {
+    return true;
+  }
+  if (command.empty()) return false;
+  if (command == trimmed(kAttach)) fail("/image needs a file, as in \"/image photo.jpg\"");
+  if (command.starts_with(kAttach)) {
     std::string file = path_in(trimmed(command.substr(kAttach.size())));
     load_images({file});  // so that an error comes before the message is typed
     print_note(formatted("[{} goes with the next message]", file));
     attached.push_back(std::move(file));
-  } else if (!command.empty()) {
-    responder.resume();
-    check_text(line, "the message");
-    responder.answer(line, load_images(std::exchange(attached, {})).get());
+    return false;
   }
+  responder.resume();
+  check_text(line, "the message");
+  responder.answer(line, load_images(std::exchange(attached, {})).get());
+  return true;
 }
 
 }  // namespace
 
-void chat(const ModelOptions& model, const ReplyOptions& reply) {
-  Responder responder(model, reply);
+void chat(const ModelOptions& model, const ReplyOptions& reply, const ChatFiles& files) {
+  Responder responder(model, reply, files.resume);
+  // So that a bad path fails before anything is typed. An older file stays until the first reply.
+  if (files.save && !std::filesystem::is_regular_file(*files.save)) responder.save(*files.save);
   interruptible = &responder;
   const InterruptHandler handler([](int /*signal*/) { interruptible.load()->interrupt(); });
   const bool typed = input_is_terminal();
@@ -77,8 +83,8 @@ void chat(const ModelOptions& model, const ReplyOptions& reply) {
     const std::optional<std::string> line = read_input_line();
     if (!line) break;
     try {
-      obey(*line, responder, attached);
-    } catch (const std::runtime_error& error) {  // which leaves the conversation as it was
+      if (obey(*line, responder, attached) && files.save) responder.save(*files.save);
+    } catch (const std::runtime_error& error) {  // which leaves the conversation whole
       print_error(error.what());
       ++failures;
     }
@@ -87,7 +93,7 @@ void chat(const ModelOptions& model, const ReplyOptions& reply) {
   if (typed) {
     print_note("");
   } else if (failures > 0) {
-    fail("{} of the messages got no reply", failures);
+    fail("{} of the messages got no reply{}", failures, files.save ? ", or were not saved" : "");
   }
 }
 

@@ -28,6 +28,11 @@ struct ReplyOptions {
   bool raw = false;
 };
 
+struct ChatFiles {
+  std::optional<std::string> resume;
+  std::optional<std::string> save;
+};
+
 struct BenchOptions {
   int32_t prompt_tokens = 512;
   int32_t new_tokens = 48;
@@ -60,7 +65,7 @@ enum class Format { kReadable, kJson };
 
 void run(const ModelOptions& model, const ReplyOptions& reply, std::span<const std::string> words,
          const std::vector<std::string>& image_files);
-void chat(const ModelOptions& model, const ReplyOptions& reply);
+void chat(const ModelOptions& model, const ReplyOptions& reply, const ChatFiles& files);
 void transcribe(const ModelOptions& model, const TranscribeOptions& options);
 void serve(const ModelOptions& model, const ServeOptions& options);
 void pull(const std::string& name, const std::vector<std::string>& files);

@@ -18,6 +18,7 @@ struct Arguments {
   ModelOptions model;
   ModelOptions speech_model;
   ReplyOptions reply;
+  ChatFiles chat_files;
   std::vector<std::string> words;
   std::vector<std::string> image_files;
   TranscribeOptions transcribe;
@@ -92,7 +93,10 @@ void add_chat(CLI::App& app, Arguments& given) {
   add_model_options(command, "-m,--model,model", given.model);
   add_adapter_option(command, given.model);
   add_reply_options(command, given.reply);
-  command.callback([&given] { chat(given.model, given.reply); });
+  command.add_option("--resume", given.chat_files.resume, "Go on from a saved conversation");
+  command.add_option("--save", given.chat_files.save,
+                     "Write the conversation here after each reply");
+  command.callback([&given] { chat(given.model, given.reply, given.chat_files); });
 }
 
 void add_transcribe(CLI::App& app, Arguments& given) {

@@ -9,6 +9,7 @@
 #include "cli/console.h"
 #include "cli/input.h"
 #include "cli/model_options.h"
+#include "common/reply_usage.h"
 
 namespace tokenmill::cli {
 namespace {
@@ -32,7 +33,8 @@ std::string chat_options(const ReplyOptions& options) {
   }
   if (options.system) check_text(*options.system, "--system");
 
-  Json json = {{"raw", options.raw}};
+  Json json = Json::object();  // with only what was given, so that a saved chat keeps the rest
+  if (options.raw) json["raw"] = true;
   if (options.max_tokens) json["max_new_tokens"] = *options.max_tokens;
   if (options.temperature) json["temperature"] = *options.temperature;
   if (options.seed) json["seed"] = *options.seed;
@@ -47,11 +49,14 @@ std::string chat_options(const ReplyOptions& options) {
   return json.dump();
 }
 
-Tokenmill::Chat open_chat(const ModelOptions& options, const std::string& json) {
+Tokenmill::Chat open_chat(const ModelOptions& options, const std::string& json,
+                          const std::optional<std::string>& saved) {
   const auto model = load_model(*open_config(options));
-  Tokenmill::Chat chat(*model, json);
-  if (const auto adapters = load_adapter(*model, options))
-    chat.SetActiveAdapter(*adapters, kAdapter);
+  const auto adapters = load_adapter(*model, options);
+  Tokenmill::Chat chat = saved ? Tokenmill::Chat::Resume(*model, *saved, json, adapters.get())
+                               : Tokenmill::Chat(*model, json);
+  if (adapters) chat.SetActiveAdapter(*adapters, kAdapter);
+  if (saved) print_note(formatted("[resumed {} messages]", Json::parse(chat.GetHistory()).size()));
   return chat;
 }
 
@@ -68,8 +73,9 @@ std::unique_ptr<OgaImages> load_images(const std::vector<std::string>& files) {
   return files.empty() ? nullptr : OgaImages::Load(paths);
 }
 
-Responder::Responder(const ModelOptions& model, const ReplyOptions& options)
-    : chat_(open_chat(model, chat_options(options))) {}
+Responder::Responder(const ModelOptions& model, const ReplyOptions& options,
+                     const std::optional<std::string>& saved)
+    : chat_(open_chat(model, chat_options(options), saved)) {}
 
 void Responder::answer(const std::string& message, const OgaImages* images) {
   const Tokenmill::Reply reply =
@@ -92,30 +98,24 @@ void Responder::interrupt() noexcept {
 }
 
 void Responder::report() const {
-  const auto count = [this](const char* name) {
-    return static_cast<int64_t>(chat_.GetUsage(name));
-  };
+  const ReplyUsage usage = usage_of(chat_);
   const StopReason reason = chat_.GetStopReason();
-  const int64_t cached = count("cached_tokens");
-  const int64_t generated = count("generated_tokens");
-  const double prompt_seconds = chat_.GetUsage("prompt_seconds");
-  const int64_t prefilled = prompt_seconds > 0 ? count("prompt_tokens") - cached : 0;
-  // The first token comes from the prefill, and an end token takes a step.
-  const int64_t steps = generated - (reason == StopReason::End ? 0 : 1);
+  const int64_t prefilled =
+      usage.prompt_seconds > 0 ? usage.prompt_tokens - usage.cached_tokens : 0;
 
   std::string line =
-      formatted("prompt: {} tokens{}", prefilled, at_speed(prefilled, prompt_seconds));
-  if (cached > 0) line += formatted(", after {} cached", cached);
-  if (const int64_t dropped = count("dropped_messages"); dropped > 0) {
-    line += formatted(", without the {} oldest messages", dropped);
+      formatted("prompt: {} tokens{}", prefilled, at_speed(prefilled, usage.prompt_seconds));
+  if (usage.cached_tokens > 0) line += formatted(", after {} cached", usage.cached_tokens);
+  if (usage.dropped_messages > 0) {
+    line += formatted(", without the {} oldest messages", usage.dropped_messages);
   }
-  line += formatted("; reply: {} tokens{}", generated,
-                    at_speed(steps, chat_.GetUsage("generation_seconds")));
+  line += formatted("; reply: {} tokens{}", usage.generated_tokens,
+                    at_speed(1, usage.seconds_per_step));
   if (reason == StopReason::Cancelled) line += ", interrupted";
   if (reason == StopReason::MaxNewTokens) line += ", cut short by --max-tokens";
   if (reason == StopReason::ContextFull) {
     line += formatted(", cut short because the context of {} is full",
-                      count("prompt_tokens") + generated);
+                      usage.prompt_tokens + usage.generated_tokens);
   }
   print_note(formatted("[{}]", line));
 }

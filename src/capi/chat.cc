@@ -38,7 +38,19 @@ OgaResult* TokenmillCreateChat(const OgaModel* model, const char* options, Token
                  [&] { *out = new TokenmillChat{Chat(model->model, or_empty(options))}; });
 }
 
-void TokenmillDestroyChat(TokenmillChat* chat) { delete chat; }
+OgaResult* TokenmillResumeChat(const OgaModel* model, const char* options,
+                               const OgaAdapters* adapters, const char* path, TokenmillChat** out) {
+  return guarded({REQUIRED(model), REQUIRED(path), REQUIRED(out)}, [&] {
+    const auto set = adapters != nullptr ? adapters->adapters : nullptr;
+    *out = new TokenmillChat{Chat(model->model, or_empty(options), set, path)};
+  });
+}
+
+OgaResult* TokenmillChatSave(const TokenmillChat* chat, const char* path) {
+  return guarded({REQUIRED(chat), REQUIRED(path)}, [&] { chat->chat.save(path); });
+}
+
+void TokenmillDestroyChat(TokenmillChat* chat) { destroy(chat); }
 
 OgaResult* TokenmillChatSend(TokenmillChat* chat, const char* text, const char* options) {
   return guarded({REQUIRED(chat)}, [&] { chat->chat.send(if_any(text), {}, or_empty(options)); });

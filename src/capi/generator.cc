@@ -7,6 +7,7 @@
 #include "base/log.h"
 #include "capi/boundary.h"
 #include "capi/handles.h"
+#include "tokenmill_c.h"
 
 using namespace tokenmill;
 using namespace tokenmill::capi;
@@ -17,7 +18,20 @@ OgaResult* OgaCreateGenerator(const OgaModel* model, const OgaGeneratorParams* p
                  [&] { *out = new OgaGenerator{Generator(model->model, params->params)}; });
 }
 
-void OgaDestroyGenerator(OgaGenerator* generator) { delete generator; }
+OgaResult* TokenmillResumeGenerator(const OgaModel* model, const OgaGeneratorParams* params,
+                                    const OgaAdapters* adapters, const char* path,
+                                    OgaGenerator** out) {
+  return guarded({REQUIRED(model), REQUIRED(params), REQUIRED(path), REQUIRED(out)}, [&] {
+    const auto set = adapters != nullptr ? adapters->adapters : nullptr;
+    *out = new OgaGenerator{Generator(model->model, params->params, set, path)};
+  });
+}
+
+OgaResult* TokenmillGeneratorSave(const OgaGenerator* generator, const char* path) {
+  return guarded({REQUIRED(generator), REQUIRED(path)}, [&] { generator->generator.save(path); });
+}
+
+void OgaDestroyGenerator(OgaGenerator* generator) { destroy(generator); }
 
 OgaResult* OgaGenerator_AppendTokens(OgaGenerator* generator, const int32_t* tokens, size_t count) {
   return guarded({REQUIRED(generator), REQUIRED_ARRAY(tokens, count)},
@@ -94,7 +108,8 @@ OgaResult* OgaGenerator_SetLogits(OgaGenerator* generator, OgaTensor* logits) {
 
 OgaResult* OgaGenerator_SetRuntimeOption(OgaGenerator* generator, const char* key,
                                          const char* value) {
-  return guarded({REQUIRED(generator), REQUIRED(key), REQUIRED(value)},
+  // Not held up by a fork: terminate_session may come from a signal handler.
+  return attempt({REQUIRED(generator), REQUIRED(key), REQUIRED(value)},
                  [&] { generator->generator.set_runtime_option(key, value); });
 }
 

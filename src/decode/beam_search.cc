@@ -88,4 +88,23 @@ std::vector<std::span<const int32_t>> BeamSearch::ranked(Beams beams) const {
   return texts;
 }
 
+SavedBeamSearch BeamSearch::save() const {
+  SavedBeamSearch saved{std::vector<float>(width_), finished_, done_};
+  std::ranges::transform(beams_, saved.sums.begin(), &Extension::sum);
+  return saved;
+}
+
+void BeamSearch::resume(const SavedBeamSearch& saved, size_t length) {
+  expect_intact(saved.sums.size() == width_ && saved.finished.size() <= width_, "beams");
+  for (size_t beam = 0; beam < width_; ++beam) {
+    expect_intact(!std::isnan(saved.sums[beam]), "beams");
+    beams_[beam].sum = saved.sums[beam];
+  }
+  for (const Hypothesis& text : saved.finished) {
+    expect_intact(!std::isnan(text.score) && text.tokens.size() <= length, "beams");
+  }
+  finished_ = saved.finished;
+  done_ = saved.done;
+}
+
 }  // namespace tokenmill

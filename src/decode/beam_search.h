@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "decode/candidates.h"
+#include "formats/saved_state.h"
 #include "model/search_options.h"
 
 namespace tokenmill {
@@ -36,11 +37,12 @@ class BeamSearch {
   // The best texts so far, best first. Open beams count too until the search is done.
   std::vector<std::span<const int32_t>> ranked(Beams beams) const;
 
+  SavedBeamSearch save() const;
+  // No text in it may be longer than `length`.
+  void resume(const SavedBeamSearch& saved, size_t length);
+
  private:
-  struct Hypothesis {
-    std::vector<int32_t> tokens;
-    float score;
-  };
+  using Hypothesis = SavedHypothesis;
 
   float score(float sum, size_t length) const;
   void finish(std::span<const int32_t> tokens, float sum);

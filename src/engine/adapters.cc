@@ -1,10 +1,12 @@
 #include "engine/adapters.h"
 
+#include <algorithm>
 #include <utility>
 
 #include "base/error.h"
 #include "engine/scheduler.h"
 #include "formats/adapters.h"
+#include "formats/weights_digest.h"
 
 namespace tokenmill {
 namespace {
@@ -31,17 +33,18 @@ Adapter read_adapter(const std::filesystem::path& path, const Model& model) {
 
 }  // namespace
 
-AdapterPtr load_adapter(const Model& model, const std::filesystem::path& path,
-                        const std::string& name) {
+NamedAdapter load_adapter(const Model& model, const std::filesystem::path& path,
+                          const std::string& name) {
   try {
-    return model.scheduler().load_adapter(read_adapter(path, model));
+    const Adapter adapter = read_adapter(path, model);
+    return {model.scheduler().load_adapter(adapter), name, weights_digest(adapter)};
   } catch (const Error& error) {
     fail("the adapter \"{}\" cannot be loaded from {}: {}", name, path.string(), error.what());
   }
 }
 
 void Adapters::load(const std::filesystem::path& path, const std::string& name) {
-  AdapterPtr adapter = load_adapter(*model_, path, name);
+  NamedAdapter adapter = load_adapter(*model_, path, name);
   const std::scoped_lock lock(mutex_);
   if (!adapters_.emplace(name, std::move(adapter)).second) {
     fail("an adapter named \"{}\" is loaded already", name);
@@ -50,18 +53,25 @@ void Adapters::load(const std::filesystem::path& path, const std::string& name) 
 
 void Adapters::unload(const std::string& name) {
   const std::scoped_lock lock(mutex_);
-  if (at(name).use_count() > 1) {
+  if (at(name).loaded.use_count() > 1) {
     fail("the adapter \"{}\" is still in use: destroy the generators that activated it", name);
   }
   adapters_.erase(name);
 }
 
-AdapterPtr Adapters::find(const std::string& name) const {
+NamedAdapter Adapters::find(const std::string& name) const {
   const std::scoped_lock lock(mutex_);
   return at(name);
 }
 
-const AdapterPtr& Adapters::at(const std::string& name) const {
+NamedAdapter Adapters::find(const AdapterPtr& loaded) const {
+  const std::scoped_lock lock(mutex_);
+  return std::ranges::find_if(adapters_,
+                              [&](const auto& entry) { return entry.second.loaded == loaded; })
+      ->second;
+}
+
+const NamedAdapter& Adapters::at(const std::string& name) const {
   const auto found = adapters_.find(name);
   if (found == adapters_.end()) fail("no adapter named \"{}\" is loaded", name);
   return found->second;

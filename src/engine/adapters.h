@@ -12,8 +12,8 @@
 namespace tokenmill {
 
 // `path` is an .onnx_adapter file, or a folder that PEFT saved.
-AdapterPtr load_adapter(const Model& model, const std::filesystem::path& path,
-                        const std::string& name);
+NamedAdapter load_adapter(const Model& model, const std::filesystem::path& path,
+                          const std::string& name);
 
 // GenAI's set of a model's adapters, by name. Any thread may use it.
 class Adapters {
@@ -23,16 +23,18 @@ class Adapters {
   void load(const std::filesystem::path& path, const std::string& name);
   // Fails while anything holds what `find` gave.
   void unload(const std::string& name);
-  AdapterPtr find(const std::string& name) const;
+  NamedAdapter find(const std::string& name) const;
+  // For one that `find` gave.
+  NamedAdapter find(const AdapterPtr& loaded) const;
 
   const Model& model() const { return *model_; }
 
  private:
-  const AdapterPtr& at(const std::string& name) const;
+  const NamedAdapter& at(const std::string& name) const;
 
   std::shared_ptr<const Model> model_;
   mutable std::mutex mutex_;
-  std::map<std::string, AdapterPtr> adapters_;
+  std::map<std::string, NamedAdapter> adapters_;
 };
 
 }  // namespace tokenmill

@@ -6,6 +6,7 @@
 
 #include "base/error.h"
 #include "base/log.h"
+#include "base/out_of_memory.h"
 #include "engine/run_report.h"
 #include "engine/scheduler.h"
 
@@ -65,6 +66,12 @@ void log_tokens(log::Topic topic, std::span<const int32_t> tokens) {
 
 Generator::Generator(const std::shared_ptr<const Model>& model,
                      std::shared_ptr<const GeneratorParams> params)
+    : Generator(model, std::move(params), WithoutPrompt()) {
+  if (!params_->prompt.empty()) take_prompt(params_->prompt);
+}
+
+Generator::Generator(const std::shared_ptr<const Model>& model,
+                     std::shared_ptr<const GeneratorParams> params, WithoutPrompt)
     : params_(std::move(params)),
       capacity_(capacity_of(*params_, *model)),
       batch_(model, params_->prompt.empty() ? params_->search.batch_size : params_->prompt.size(),
@@ -81,7 +88,6 @@ Generator::Generator(const std::shared_ptr<const Model>& model,
   batch_.max_graph_batch = params_->max_graph_batch;
   batch_.speculate(params_->speculative, capacity_);
   for (const auto& [name, tensor] : params_->model_inputs) set_model_input(name, tensor);
-  if (has_prompt) take_prompt(params_->prompt);
 }
 
 // The decoder runs later, so that its inputs can be set first.
@@ -194,8 +200,9 @@ void Generator::append_and_run(std::span<const EncodedPrompt> prompts, size_t be
   check_running();
   check_append(prompts, max_length());
   const size_t count = token_count();
+  if (prompts[0].memory) memories_.reserve(prompts.size());
+  batch_.append(prompts);
   try {
-    batch_.append(prompts);
     run_model(count, best_count);
   } catch (...) {
     batch_.rewind(count);
@@ -203,7 +210,7 @@ void Generator::append_and_run(std::span<const EncodedPrompt> prompts, size_t be
   }
   note_append(prompts);
   for (const EncodedPrompt& prompt : prompts) {
-    log_tokens(log::Topic::kAppendNextTokens, prompt.tokens);
+    if_memory_allows([&] { log_tokens(log::Topic::kAppendNextTokens, prompt.tokens); });
   }
 }
 
@@ -228,7 +235,7 @@ void Generator::run_model(size_t first, size_t best_count) {
   picker_->scored();
   logits_pending_ = false;  // the old ones are gone, should a report fail
   if (!profile_prefix_.empty()) write_profile(profile_prefix_, batch_.latest_run(), start);
-  log_run(batch_, graph_tensors());
+  if_memory_allows([&] { log_run(batch_, graph_tensors()); });
   logits_pending_ = true;
 }
 
@@ -259,13 +266,27 @@ void Generator::generate_next_token() {
     std::ranges::fill(next_tokens_, model().config().pad_token_id);
     return;
   }
-  if (!picker_->skip_ahead(next_tokens_)) {
-    make_logits_pending();
-    if (is_done()) return;  // the token that a rewind removed was the last to fit
-    picker_->pick(params_->search, next_tokens_);
-  }
+  if (!picker_->skip_ahead(next_tokens_) && !pick()) return;
   logits_pending_ = false;
-  log_pick();
+  if_memory_allows([this] { log_pick(); });
+}
+
+// False if the token that a rewind removed, which comes back first, was the last to fit.
+bool Generator::pick() {
+  std::optional<EncodedPrompt> removed = removed_;
+  make_logits_pending();
+  if (is_done()) return false;
+  try {
+    picker_->pick(params_->search, next_tokens_);
+  } catch (...) {
+    if (removed) {
+      batch_.rewind(token_count() - 1);
+      removed_ = std::move(removed);
+      logits_pending_ = false;
+    }
+    throw;
+  }
+  return true;
 }
 
 void Generator::log_pick() const {
@@ -283,9 +304,8 @@ void Generator::rewind_to(size_t count) {
   if (count == token_count()) return;
   if (batch_.rows().size() > batch_.prompts()) fail("a beam search cannot rewind to {}", count);
   if (batch_.prompts() > 1 && count > 0) fail("a batch can rewind only to 0, not to {}", count);
-  const Sequence& context = batch_.rows()[0].context;
-  const size_t position = context.tokens().size() + count - token_count();
-  removed_ = count == 0 ? std::nullopt : std::optional(context.slice(position, position + 1));
+  const size_t position = context().tokens().size() + count - token_count();
+  removed_ = count == 0 ? std::nullopt : std::optional(context().slice(position, position + 1));
   batch_.rewind(count);
   std::ranges::fill(next_tokens_, removed_ ? removed_->tokens[0] : 0);
   picker_->rewound();
@@ -317,7 +337,7 @@ void Generator::set_active_adapter(const std::shared_ptr<const Adapters>& adapte
   if (adapters_ && adapters_ != adapters) {
     fail("the adapter \"{}\" is not in the set that this generator uses already", name);
   }
-  const AdapterPtr adapter = adapters->find(name);
+  const AdapterPtr adapter = adapters->find(name).loaded;
   std::erase(active_adapters_, adapter);
   active_adapters_.push_back(adapter);
   adapters_ = adapters;

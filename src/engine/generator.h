@@ -3,6 +3,7 @@
 #include <atomic>
 #include <cstddef>
 #include <cstdint>
+#include <filesystem>
 #include <memory>
 #include <optional>
 #include <span>
@@ -23,6 +24,9 @@
 
 namespace tokenmill {
 
+class Resumer;
+class Saver;
+
 // GenAI's generator: rows of tokens that grow in step. One thread uses it at a time, the
 // terminate_session option aside. A call that fails changes nothing.
 class Generator {
@@ -30,6 +34,15 @@ class Generator {
   // It keeps reading the search options, so that a later change applies from the next token.
   Generator(const std::shared_ptr<const Model>& model,
             std::shared_ptr<const GeneratorParams> params);
+  // Goes on from a saved one. `adapters` has those that it used, and may be null.
+  Generator(const std::shared_ptr<const Model>& model,
+            std::shared_ptr<const GeneratorParams> params, std::shared_ptr<const Adapters> adapters,
+            const std::filesystem::path& path);
+
+  void save(const std::filesystem::path& path) const;
+  // The same as parts of a chat's file. Only a new generator can resume, and a failure spoils it.
+  SavedGenerator save(Saver& saver) const;
+  void resume(Resumer& resumer);
 
   // `tokens` is cut into batch_size equal rows. Runs the model.
   void append_tokens(std::span<const int32_t> tokens);
@@ -68,8 +81,12 @@ class Generator {
   void set_model_input(const std::string& name, std::shared_ptr<const Tensor> tensor);
   // Applies to the tokens that have not run yet, over the adapters that are active already.
   void set_active_adapter(const std::shared_ptr<const Adapters>& adapters, const std::string& name);
+  const std::vector<AdapterPtr>& active_adapters() const { return active_adapters_; }
+  const Adapters* adapters() const { return adapters_.get(); }
 
   void set_cache_salt(const std::string& salt) { batch_.set_cache_salt(salt); }
+  // The first row, as the model sees it.
+  const Sequence& context() const { return batch_.rows()[0].context; }
 
   // Setting terminate_session to "0" or "1" is safe from any thread, and from a signal handler.
   void set_runtime_option(std::string_view key, std::string_view value);
@@ -82,6 +99,13 @@ class Generator {
   const Model& model() const { return batch_.model(); }
 
  private:
+  struct WithoutPrompt {};
+
+  Generator(const std::shared_ptr<const Model>& model,
+            std::shared_ptr<const GeneratorParams> params, WithoutPrompt);
+
+  void resume_rows(Resumer& resumer);
+  bool pick();
   size_t max_length() const;
   size_t best_count() const { return picker_->best_count(params_->search); }
   void check_running() const;

@@ -10,6 +10,7 @@
 #include "engine/load_progress.h"
 #include "engine/shared_tokenizer.h"
 #include "formats/int4_fit.h"
+#include "formats/saved_state.h"
 #include "model/config.h"
 #include "model/settings.h"
 #include "model/signature.h"
@@ -34,6 +35,12 @@ struct AdapterTargets {
   Rescaling rescaling = {};
 };
 
+struct NamedAdapter {
+  AdapterPtr loaded;
+  std::string name;
+  std::string digest;
+};
+
 // A loaded model. Any number of generators may share it, from any threads.
 class Model {
  public:
@@ -45,6 +52,7 @@ class Model {
   const Config& config() const { return config_; }
   const Settings& settings() const { return settings_; }
   const Signature& signature() const { return signature_; }
+  const ModelIdentity& identity() const { return identity_; }
   // GenAI's name for where the model runs, such as "CPU" or "CUDA".
   std::string_view device_type() const { return device_type_; }
   // None for a model that runs as a graph.
@@ -52,6 +60,8 @@ class Model {
   const Model* draft() const { return draft_.get(); }
   // Null for a model that takes only text.
   const MediaEncoder* media_encoder() const { return media_encoder_.get(); }
+  // Those that the media encoder applies, by the names of their files.
+  std::span<const NamedAdapter> own_adapters() const { return own_adapters_; }
   // Null unless the decoder takes its text from a folder's model.embedding.
   const ort::EmbeddingGraph* embedding_graph() const { return embedding_.get(); }
   Scheduler& scheduler() const { return *scheduler_; }
@@ -64,18 +74,16 @@ class Model {
   Settings settings_;
   std::string_view device_type_ = "CPU";
   Signature signature_;
+  ModelIdentity identity_;
   std::optional<AdapterTargets> adapter_targets_;
   std::shared_ptr<const ort::EmbeddingGraph> embedding_;
   std::unique_ptr<Scheduler> scheduler_;
   std::unique_ptr<const MediaEncoder> media_encoder_;  // may use the scheduler's runner
+  std::vector<NamedAdapter> own_adapters_;
   SharedTokenizer tokenizer_{config_};
   mutable std::mutex grammars_mutex_;
   mutable std::unique_ptr<const GrammarCompiler> grammars_;
   std::unique_ptr<const Model> draft_;
 };
-
-// What loading `config` would give, as a JSON object, without loading the weights. A model that no
-// backend takes is described too, with the reason. Damaged files fail.
-std::string inspect(const Config& config);
 
 }  // namespace tokenmill

@@ -14,7 +14,12 @@ void PageTable::make_writable(HeldPages& held, size_t first, size_t end) {
       ids.push_back(take());
     } else if (is_shared(ids[place])) {
       const PageId copy = take();
-      pool_.copy(ids[place], copy);
+      try {
+        pool_.copy(ids[place], copy);
+      } catch (...) {
+        release(copy);
+        throw;
+      }
       release(std::exchange(ids[place], copy));
     }
   }

@@ -21,6 +21,8 @@ class PageTable {
  public:
   explicit PageTable(PagePool& pool) : pool_(pool) {}
 
+  PagePool& pool() const { return pool_; }
+
   // Sees that `held` has pages at the places [first, end), and that nobody else holds those.
   void make_writable(HeldPages& held, size_t first, size_t end);
   // For a copy of another holder's list.
@@ -67,6 +69,7 @@ struct HeldKv {
 struct KvTables {
   explicit KvTables(Runner& runner);
 
+  PageTable& of(bool is_windowed) { return is_windowed ? *windowed : whole; }
   void make_writable(HeldKv& held, size_t first, size_t end);
   void share(const HeldKv& held) noexcept;
   void keep(HeldKv& held, size_t end) noexcept;

@@ -1,6 +1,8 @@
 #include "engine/picker.h"
 
 #include <algorithm>
+#include <ranges>
+#include <utility>
 #include <vector>
 
 #include "base/error.h"
@@ -30,15 +32,16 @@ class RowPicker final : public Picker {
   }
 
   void rewound() override {
-    for (Guide& guide : sampler_.guides) guide.restart();
+    for (Guide& guide : sampler_.guides) guide.rewind_to(0);
     forced_.clear();
   }
 
   // The model runs them all in one step, when the next choice comes.
   bool skip_ahead(std::span<int32_t> next) override {
     if (forced_.empty()) return false;
+    batch_.make_room_to_push();
+    sampler_.guides[0].accept(forced_.front());
     next[0] = forced_.front();
-    sampler_.guides[0].accept(next[0]);
     batch_.push(next);
     forced_.erase(forced_.begin());
     return true;
@@ -49,33 +52,76 @@ class RowPicker final : public Picker {
   }
 
   void pick(const SearchOptions& options, std::span<int32_t> next) override {
-    sampler_.sample(batch_, options, next);
-    const Config& config = batch_.model().config();
+    batch_.make_room_to_push();
+    draw(options);
     const std::span<Row> rows = batch_.rows();
-    std::vector<Row*> ending;
-    ended_ = true;
-    for (size_t row = 0; row < rows.size(); ++row) {
-      if (!rows[row].needs_logits) {
-        next[row] = config.pad_token_id;
-      } else if (std::ranges::count(config.eos_token_ids, next[row]) > 0) {
-        ending.push_back(&rows[row]);
-      } else {
-        ended_ = false;
-      }
-    }
+    ended_ = all_end();
     // The last rows to end can still be asked for their logits.
-    for (Row* row : ending) row->needs_logits = ended_;
+    for (size_t row = 0; !ended_ && row < rows.size(); ++row) rows[row].needs_logits = goes_on(row);
+    std::ranges::copy(drawn_, next.begin());
     if (!ended_ || keep_eos_) batch_.push(next);
-    if (!ended_ && skips_ahead_) forced_ = sampler_.guides[0].forced_tokens();
   }
 
   bool ended() const override { return ended_; }
+
+  SavedPicks save() const override {
+    SavedPicks saved;
+    saved.random = sampler_.sampler.random_state();
+    saved.ended = ended_;
+    for (const Guide& guide : sampler_.guides) {
+      saved.guided.emplace_back(guide.accepted().begin(), guide.accepted().end());
+    }
+    saved.forced = forced_;
+    return saved;
+  }
+
+  void resume(const SavedPicks& saved) override {
+    const size_t vocab_size = batch_.model().config().vocab_size;
+    expect_intact(sampler_.sampler.set_random_state(saved.random), "random numbers");
+    expect_intact(std::ranges::any_of(batch_.rows(), &Row::needs_logits), "rows");
+    ended_ = saved.ended;
+    for (size_t row = 0; row < std::min(sampler_.guides.size(), saved.guided.size()); ++row) {
+      check_token_ids(saved.guided[row], {}, vocab_size);
+      sampler_.guides[row].replay(saved.guided[row]);
+    }
+    check_token_ids(saved.forced, {}, vocab_size);
+    if (skips_ahead_) forced_ = saved.forced;
+  }
+
   size_t result_count() const override { return batch_.rows().size(); }
   std::span<const int32_t> result(size_t row) const override { return batch_.rows()[row].shown; }
 
  private:
+  bool goes_on(size_t row) const {
+    return batch_.rows()[row].needs_logits &&
+           std::ranges::count(batch_.model().config().eos_token_ids, drawn_[row]) == 0;
+  }
+
+  bool all_end() const {
+    return std::ranges::none_of(std::views::iota(size_t{0}, drawn_.size()),
+                                [this](size_t row) { return goes_on(row); });
+  }
+
+  // All of a pick that can fail, which then takes back its random numbers and its guides' steps.
+  void draw(const SearchOptions& options) {
+    std::vector<Guide>& guides = sampler_.guides;
+    const std::mt19937 random = sampler_.sampler.random();
+    std::vector<size_t> steps(guides.size());
+    for (size_t row = 0; row < guides.size(); ++row) steps[row] = guides[row].accepted().size();
+    drawn_.assign(batch_.rows().size(), batch_.model().config().pad_token_id);
+    try {
+      sampler_.sample(batch_, options, drawn_);
+      if (skips_ahead_ && goes_on(0)) forced_ = guides[0].forced_tokens();
+    } catch (...) {
+      sampler_.sampler.follow(random);
+      for (size_t row = 0; row < guides.size(); ++row) guides[row].rewind_to(steps[row]);
+      throw;
+    }
+  }
+
   Batch& batch_;
   RowSampler sampler_;
+  std::vector<int32_t> drawn_;  // of each row
   bool keep_eos_;
   bool skips_ahead_;
   std::vector<int32_t> forced_;
@@ -97,7 +143,12 @@ class BeamPicker final : public Picker {
     mark_open_beams();
   }
 
-  void restart() override { rank(); }
+  // A search takes one append, so each beam is its prompt.
+  void restart() override {
+    const size_t each = results_.size() / searches_.size();
+    for (size_t i = 0; i < results_.size(); ++i)
+      results_[i] = batch_.rows()[i / each * width_].shown;
+  }
 
   // Only a prompt's first beam runs, and the others are the same text.
   void scored() override {
@@ -108,9 +159,12 @@ class BeamPicker final : public Picker {
   }
 
   void pick(const SearchOptions& options, std::span<int32_t> next) override {
-    std::vector<size_t> parents;
-    for (size_t prompt = 0; prompt < searches_.size(); ++prompt) {
-      BeamSearch& search = searches_[prompt];
+    // On copies, so that a failure changes nothing.
+    std::vector<BeamSearch> searches = searches_;
+    std::vector<Row> rows;
+    rows.reserve(next.size());
+    for (size_t prompt = 0; prompt < searches.size(); ++prompt) {
+      BeamSearch& search = searches[prompt];
       const size_t first = prompt * width_;
       for (size_t beam = 0; beam < width_; ++beam) {
         if (!search.is_open(beam)) continue;
@@ -118,26 +172,44 @@ class BeamPicker final : public Picker {
         search.propose(beam, penalise(batch_.logits(row), batch_.rows()[row].shown,
                                       batch_.model().config().eos_token_ids, options, buffer_));
       }
-      for (const BeamSearch::Extension& extension : search.advance(beams_of(prompt))) {
-        next[parents.size()] = extension.token;
-        parents.push_back(first + extension.parent);
+      for (const auto& extension : search.advance(beams_of(prompt, batch_.rows()))) {
+        rows.emplace_back(batch_.rows()[first + extension.parent]).push(extension.token);
       }
     }
-    batch_.reorder(parents);
-    batch_.push(next);
+    rank(searches, rows);
+    std::ranges::transform(rows, next.begin(), [](const Row& row) { return row.shown.back(); });
+    batch_.replace_rows(std::move(rows));
+    searches_ = std::move(searches);
     started_ = true;
     mark_open_beams();
-    rank();
   }
 
   bool ended() const override { return std::ranges::all_of(searches_, &BeamSearch::done); }
+
+  SavedPicks save() const override {
+    SavedPicks saved;
+    saved.beams_started = started_;
+    for (const BeamSearch& search : searches_) saved.searches.push_back(search.save());
+    return saved;
+  }
+
+  void resume(const SavedPicks& saved) override {
+    expect_intact(saved.searches.size() == searches_.size(), "beams");
+    for (size_t prompt = 0; prompt < searches_.size(); ++prompt) {
+      searches_[prompt].resume(saved.searches[prompt], batch_.length());
+    }
+    started_ = saved.beams_started;
+    mark_open_beams();
+    rank(searches_, batch_.rows());
+  }
+
   size_t result_count() const override { return results_.size(); }
   std::span<const int32_t> result(size_t index) const override { return results_[index]; }
 
  private:
-  std::vector<std::span<const int32_t>> beams_of(size_t prompt) const {
+  std::vector<std::span<const int32_t>> beams_of(size_t prompt, std::span<const Row> rows) const {
     std::vector<std::span<const int32_t>> beams;
-    for (const Row& row : batch_.rows().subspan(prompt * width_, width_)) {
+    for (const Row& row : rows.subspan(prompt * width_, width_)) {
       beams.emplace_back(row.shown);
     }
     return beams;
@@ -149,14 +221,15 @@ class BeamPicker final : public Picker {
     }
   }
 
-  void rank() {
-    const size_t each = results_.size() / searches_.size();
-    for (size_t prompt = 0; prompt < searches_.size(); ++prompt) {
-      const auto texts = searches_[prompt].ranked(beams_of(prompt));
-      for (size_t i = 0; i < each; ++i) {
-        results_[prompt * each + i].assign(texts[i].begin(), texts[i].end());
-      }
+  // Sets all the results, or none.
+  void rank(std::span<const BeamSearch> searches, std::span<const Row> rows) {
+    const auto each = static_cast<ptrdiff_t>(results_.size() / searches.size());
+    std::vector<std::span<const int32_t>> texts;
+    for (size_t prompt = 0; prompt < searches.size(); ++prompt) {
+      const auto ranked = searches[prompt].ranked(beams_of(prompt, rows));
+      texts.insert(texts.end(), ranked.begin(), ranked.begin() + each);
     }
+    for (size_t i = 0; i < texts.size(); ++i) results_[i].assign(texts[i].begin(), texts[i].end());
   }
 
   Batch& batch_;

@@ -8,6 +8,7 @@
 
 #include "engine/batch.h"
 #include "engine/generator_params.h"
+#include "formats/saved_state.h"
 #include "model/search_options.h"
 
 namespace tokenmill {
@@ -31,6 +32,10 @@ class Picker {
   virtual void pick(const SearchOptions& options, std::span<int32_t> next) = 0;
   // Whether every text has come to its end.
   virtual bool ended() const = 0;
+
+  virtual SavedPicks save() const = 0;
+  // For a new picker, whose batch has its saved rows.
+  virtual void resume(const SavedPicks& saved) = 0;
 
   // The texts that the caller reads. Their memory never moves.
   virtual size_t result_count() const = 0;

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/error.h"
+#include "base/out_of_memory.h"
 #include "engine/scheduler.h"
 #include "engine/spans.h"
 
@@ -30,6 +31,7 @@ Sequence::Sequence(const Sequence& other)
       cached_(other.cached_),
       ever_cached_(other.ever_cached_),
       long_rotary_(other.long_rotary_),
+      has_imported_kv_(other.has_imported_kv_),
       guesses_(other.guesses_),
       pages_(other.pages_) {
   scheduler_->share_pages(*this);
@@ -38,6 +40,8 @@ Sequence::Sequence(const Sequence& other)
 void Sequence::append(std::span<const int32_t> tokens) {
   tokens_.insert(tokens_.end(), tokens.begin(), tokens.end());
 }
+
+void Sequence::make_room(size_t tokens) { reserve_more(tokens_, tokens); }
 
 void Sequence::append(const EncodedPrompt& prompt, size_t count) {
   const CrossMemory* memory = media_.memory();
@@ -65,14 +69,18 @@ void Sequence::truncate(size_t length) noexcept {
   forget_from(media_.memory() == memory ? length : 0);
 }
 
+bool Sequence::has_window_at(size_t position) const {
+  const RunnerLimits& limits = scheduler_->limits();
+  const size_t first_held = pages_.windowed.first * limits.page_size;
+  return first_held == 0 || first_held + limits.window <= position + 1;
+}
+
 void Sequence::forget_from(size_t position) noexcept {
   guesses_.clear();
-  const RunnerLimits& limits = scheduler_->limits();
   if (position < cached_) {
-    const size_t first_held = pages_.windowed.first * limits.page_size;
-    const bool has_window = first_held == 0 || first_held + limits.window <= position + 1;
-    cached_ = limits.can_truncate && has_window ? position : 0;
+    cached_ = scheduler_->limits().can_truncate && has_window_at(position) ? position : 0;
   }
+  if (cached_ == 0) has_imported_kv_ = false;
   scheduler_->release_spare_pages(*this);
 }
 
@@ -102,6 +110,7 @@ bool Sequence::confirm_guess() noexcept {
 }
 
 PrefixCache::Prefix Sequence::prefix(size_t end) const {
+  if (has_imported_kv_) return {};
   PrefixCache::Prefix prefix{{long_rotary_, salt_.size()}, tokens().first(end)};
   prefix.conditions.insert(prefix.conditions.end(), salt_.begin(), salt_.end());
   for (const auto& [first, adapters] : spans_) {

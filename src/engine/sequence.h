@@ -40,6 +40,8 @@ class Sequence {
   std::span<const EmbeddedSpan> embedded() const { return media_.spans(); }
   const MediaLog& media() const { return media_; }
   void append(std::span<const int32_t> tokens);
+  // So that appending this many cannot fail.
+  void make_room(size_t tokens);
   // The first `count` of the prompt's tokens, which hold all its spans.
   void append(const EncodedPrompt& prompt, size_t count = SIZE_MAX);
   // Some of its positions, as a prompt that would put them back.
@@ -51,6 +53,7 @@ class Sequence {
   void set_adapters(std::vector<AdapterPtr> adapters);
   // A change drops the KV, which may have come from the old salt's part of the prefix cache.
   void set_cache_salt(const std::string& salt);
+  const std::string& cache_salt() const { return salt_; }
 
   // Takes back the last tokens, which have run, but keeps their KV in case they come again.
   void keep_as_guesses(size_t count);
@@ -58,6 +61,8 @@ class Sequence {
   bool confirm_guess() noexcept;
 
  private:
+  friend class Resumer;
+  friend class Saver;
   friend class Scheduler;
 
   // The adapters of the positions from `first` to the next span's.
@@ -66,6 +71,8 @@ class Sequence {
     std::vector<AdapterPtr> adapters;
   };
 
+  // Whether the windowed pages have all that a token at this position looks at.
+  bool has_window_at(size_t position) const;
   // The adapters of the first position without KV, and how many tokens they last for.
   std::pair<std::span<const AdapterPtr>, size_t> next_span() const;
   // Up to `end` of the first tokens: those that have the same adapters.
@@ -82,7 +89,9 @@ class Sequence {
   size_t cached_ = 0;        // leading tokens whose KV is in the pages
   size_t ever_cached_ = 0;   // leading tokens that have run, though their KV may be gone
   size_t found_ = 0;
-  bool long_rotary_ = false;      // of that KV
+  bool long_rotary_ = false;  // of that KV
+  // A file can say anything, so its KV stays out of the prefix cache.
+  bool has_imported_kv_ = false;
   std::vector<int32_t> guesses_;  // that may follow the cached tokens, and have KV too
   HeldKv pages_;
 };

@@ -10,6 +10,16 @@ namespace tokenmill {
 
 inline size_t end_of(const EmbeddedSpan& span) { return span.first + span.count; }
 
+// Whether the spans are in order, and among the tokens.
+inline bool spans_fit(const EncodedPrompt& prompt) {
+  size_t end = 0;
+  for (const EmbeddedSpan& span : prompt.spans) {
+    if (span.first < end) return false;
+    end = end_of(span);
+  }
+  return end <= prompt.tokens.size();
+}
+
 // Those that have any of the positions from `first` up to `end`.
 inline std::span<const EmbeddedSpan> spans_within(std::span<const EmbeddedSpan> spans, size_t first,
                                                   size_t end) {

@@ -70,8 +70,9 @@ Safetensors Safetensors::of_checkpoint(const std::filesystem::path& folder) {
   const auto index = find_file(folder, "model.safetensors.index.json");
   if (!index) {
     fail(
-        "{} has neither model.safetensors nor model.safetensors.index.json; other forms of "
-        "weights, such as pytorch_model.bin, must be saved as safetensors first",
+        "{} has neither model.safetensors nor model.safetensors.index.json. An ONNX graph needs "
+        "its genai_config.json, and other forms of weights, such as pytorch_model.bin, must be "
+        "saved as safetensors first",
         folder.string());
   }
   Safetensors tensors("the checkpoint in " + folder.string());

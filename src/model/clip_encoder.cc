@@ -34,13 +34,16 @@ std::vector<EncodedPrompt> ClipEncoder::encode(const NamedTensors& inputs,
     fail("there are {} prompts, and should be one for each of the {} clips", prompts.size(),
          features.shape()[0]);
   }
-  std::vector<float> clip(mel_bins_ * frames_);
   const std::byte* next = features.bytes().data();
   for (EncodedPrompt& prompt : prompts) {
     if (cancelled) fail("the session was terminated");
+    std::vector<float> clip(mel_bins_ * frames_);
     widen(type, next, clip.size(), clip.data());
     next += clip.size() * size_of(type);
-    prompt.memory = encode_clip(clip, cancelled);
+    const std::shared_ptr<CrossMemory> memory = encode_clip(clip, cancelled);
+    memory->mel_bins = mel_bins_;
+    memory->features = std::move(clip);
+    prompt.memory = memory;
   }
   return prompts;
 }

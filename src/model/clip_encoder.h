@@ -29,8 +29,8 @@ class ClipEncoder : public MediaEncoder {
 
  private:
   // The features are [mel bin][frame].
-  virtual std::shared_ptr<const CrossMemory> encode_clip(
-      std::span<const float> features, const std::atomic<bool>& cancelled) const = 0;
+  virtual std::shared_ptr<CrossMemory> encode_clip(std::span<const float> features,
+                                                   const std::atomic<bool>& cancelled) const = 0;
 
   const Tensor& find_features(const NamedTensors& inputs) const;
 

@@ -44,20 +44,26 @@ class KvLayers {
 template <class Memory>
 class SlabPool final : public PagePool {
  public:
-  using Allocate = std::function<Memory(size_t bytes)>;
   using Copy = std::function<void(const std::byte* from, size_t bytes, std::byte* to)>;
 
-  SlabPool(size_t page_bytes, size_t slab_bytes, Allocate allocate, Copy copy)
+  struct Backend {
+    std::function<Memory(size_t bytes)> allocate;
+    Copy copy;
+    Copy transfer;  // to or from the host, and done when it returns
+    // Blanks the later positions of a page on the host.
+    std::function<void(std::span<std::byte> page, size_t kept_positions)> erase;
+  };
+
+  SlabPool(size_t page_bytes, size_t slab_bytes, Backend backend)
       : page_bytes_(page_bytes),
         slab_pages_(ceil_div(slab_bytes, std::max<size_t>(page_bytes, 1))),
-        allocate_(std::move(allocate)),
-        copy_(std::move(copy)) {}
+        backend_(std::move(backend)) {}
 
   void add(PageId id) override {
     slabs_.resize(std::max(slabs_.size(), id / slab_pages_ + 1));
     Slab& slab = slabs_[id / slab_pages_];
     if (slab.pages_in_use == 0 && page_bytes_ > 0)
-      slab.memory = allocate_(slab_pages_ * page_bytes_);
+      slab.memory = backend_.allocate(slab_pages_ * page_bytes_);
     ++slab.pages_in_use;
   }
 
@@ -67,7 +73,21 @@ class SlabPool final : public PagePool {
   }
 
   void copy(PageId from, PageId to) override {
-    if (page_bytes_ > 0) copy_(page(from), page_bytes_, page(to));
+    if (page_bytes_ > 0) backend_.copy(page(from), page_bytes_, page(to));
+  }
+
+  std::optional<size_t> exported_bytes(size_t /*positions*/) const override { return page_bytes_; }
+
+  void export_page(PageId id, size_t positions, const ByteSink& sink) const override {
+    if (page_bytes_ == 0) return;
+    std::vector<std::byte> bytes(page_bytes_);
+    backend_.transfer(page(id), page_bytes_, bytes.data());
+    backend_.erase(bytes, positions);
+    sink(bytes);
+  }
+
+  void import_page(PageId id, size_t /*positions*/, std::span<const std::byte> bytes) override {
+    if (page_bytes_ > 0) backend_.transfer(bytes.data(), page_bytes_, page(id));
   }
 
   std::byte* page(PageId id) const {
@@ -83,8 +103,7 @@ class SlabPool final : public PagePool {
 
   size_t page_bytes_;  // 0 where no layer has this kind of page
   size_t slab_pages_;
-  Allocate allocate_;
-  Copy copy_;
+  Backend backend_;
   std::vector<Slab> slabs_;
 };
 

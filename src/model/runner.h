@@ -3,6 +3,7 @@
 #include <atomic>
 #include <cstddef>
 #include <cstdint>
+#include <functional>
 #include <memory>
 #include <optional>
 #include <span>
@@ -25,12 +26,20 @@ struct KvPages {
   std::span<const PageId> windowed = {};
 };
 
+using ByteSink = std::function<void(std::span<const std::byte>)>;
+
 // The bytes of one kind of page. Ids are small and dense: the engine adds the lowest that is free.
 class PagePool {
  public:
   virtual void add(PageId page) = 0;
   virtual void remove(PageId page) noexcept = 0;
   virtual void copy(PageId from, PageId to) = 0;
+
+  // A page's first positions as bytes for a file, which tell nothing of what else the page has
+  // held. Where there is no size, the engine runs the tokens again.
+  virtual std::optional<size_t> exported_bytes(size_t /*positions*/) const { return std::nullopt; }
+  virtual void export_page(PageId, size_t /*positions*/, const ByteSink&) const {}
+  virtual void import_page(PageId, size_t /*positions*/, std::span<const std::byte>) {}
 
  protected:
   ~PagePool() = default;
@@ -56,6 +65,10 @@ using AdapterPtr = std::shared_ptr<const LoadedAdapter>;
 class CrossMemory {
  public:
   virtual ~CrossMemory() = default;
+
+  // That input, as [mel bin][frame], which is how a file holds it.
+  size_t mel_bins = 0;
+  std::vector<float> features;
 };
 
 // Qwen-VL turns each part of a head by one of these. They are equal for a token of text.

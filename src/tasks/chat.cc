@@ -231,9 +231,10 @@ void Chat::run_prompt() {
   const Prompt& prompt = reply_->prompt;
   const EncodedPrompt whole =
       images_.encode(prompt, prompt.history.images(), generator_.terminated());
-  if (const std::string& salt = reply_->options.cache_salt; salt != held_salt_) {
+  if (const std::string& salt = reply_->options.cache_salt;
+      salt != generator_.context().cache_salt()) {
     generator_.rewind_to(0);
-    generator_.set_cache_salt(held_salt_ = salt);
+    generator_.set_cache_salt(salt);
   }
   // The prompt's last token is always run, for its logits.
   const auto reusable = std::span(prompt.tokens).first(prompt.tokens.size() - 1);
@@ -241,11 +242,12 @@ void Chat::run_prompt() {
       held_media_, whole,
       std::ranges::mismatch(reusable, generator_.sequence(0)).in1 - reusable.begin());
   generator_.rewind_to(cached);
+  const size_t with_kv = cached - generator_.context().due_tokens();
   held_media_ = {.tokens = {}, .spans = whole.spans, .adapter = whole.adapter};
   EncodedPrompt rest = without_first(cached, whole);
   rest.tokens.insert(rest.tokens.end(), reply_->tokens.begin(), reply_->tokens.end());
   pick_token_after(rest);
-  usage_.cached_tokens = std::min(cached + generator_.found_tokens(), reusable.size());
+  usage_.cached_tokens = std::min(with_kv + generator_.found_tokens(), reusable.size());
   reply_->prompt_has_run = true;
   usage_.prompt_seconds += stopwatch.seconds();
 }
@@ -335,9 +337,10 @@ void Chat::set_history(std::string_view json, std::span<const Image> images) {
 
 void Chat::set_active_adapter(const std::shared_ptr<const Adapters>& adapters,
                               const std::string& name) {
+  const std::vector<AdapterPtr> before = generator_.active_adapters();
   generator_.set_active_adapter(adapters, name);
   close_reply(StopReason::kCancelled);
-  generator_.rewind_to(0);
+  if (generator_.active_adapters() != before) generator_.rewind_to(0);
 }
 
 }  // namespace tokenmill

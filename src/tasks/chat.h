@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <filesystem>
 #include <memory>
 #include <optional>
 #include <span>
@@ -35,7 +36,12 @@ enum class StopReason {
 class Chat {
  public:
   Chat(const std::shared_ptr<const Model>& model, std::string_view options);
+  // Goes on from a saved one, whose options these replace key by key. `adapters` may be null.
+  Chat(const std::shared_ptr<const Model>& model, std::string_view options,
+       std::shared_ptr<const Adapters> adapters, const std::filesystem::path& path);
   ~Chat();
+
+  void save(const std::filesystem::path& path) const;
 
   void send(std::optional<std::string_view> text, std::span<const Image> images,
             std::string_view options);
@@ -81,7 +87,6 @@ class Chat {
   Generator generator_;
   ChatImages images_;
   EncodedPrompt held_media_;  // without tokens: what else decides the generator's KV
-  std::string held_salt_;
   std::string options_;
 
   History history_;               // from before the reply under way

@@ -8,6 +8,9 @@
 
 #include "base/error.h"
 #include "engine/model.h"
+#include "engine/resumer.h"
+#include "engine/saver.h"
+#include "engine/spans.h"
 
 namespace tokenmill {
 namespace {
@@ -36,10 +39,41 @@ std::vector<ImagePtr> ChatImages::take(std::span<const Image> images) {
   for (const Image& image : images) {
     const std::string id = id_of(image);
     ImagePtr& held = taken.emplace_back(known_[id].lock());
-    if (!held)
-      known_[id] = held = std::make_shared<ChatImage>(id, processor_->layout(image), image);
+    if (!held) held = add(id, image);
   }
   return taken;
+}
+
+ImagePtr ChatImages::add(const std::string& id, const Image& image) {
+  auto added =
+      std::make_shared<ChatImage>(id, image.width, image.height, processor_->layout(image), image);
+  known_[id] = added;
+  return added;
+}
+
+SavedImage ChatImages::save(const ChatImage& image, Saver& saver) {
+  if (const Image* unseen = std::get_if<Image>(&image.content)) {
+    return {image.id, image.width, image.height, unseen->pixels, std::nullopt};
+  }
+  return {
+      image.id, image.width, image.height, {}, saver.save(std::get<EncodedPrompt>(image.content))};
+}
+
+ImagePtr ChatImages::resume(const SavedImage& saved, const Resumer& resumer) {
+  const size_t pixels = saved.width * saved.height;
+  expect_intact(processor_ && pixels > 0 && pixels <= kMaxImagePixels &&
+                    saved.pixels.size() == (saved.encoded ? 0 : pixels * Image::kChannels),
+                "images");
+  const ImagePtr image = add(saved.id, {saved.width, saved.height, saved.pixels});
+  if (!saved.encoded) return image;
+  size_t tokens = 0;
+  for (const SavedSpan& span : saved.encoded->spans) tokens += span.count;
+  if (tokens != image->layout.tokens) {
+    fail("it has an image of {} tokens, and the model's processor now gives that image {}", tokens,
+         image->layout.tokens);
+  }
+  image->content = resumer.resume(*saved.encoded);
+  return image;
 }
 
 const EncodedPrompt& ChatImages::encoded(ChatImage& image,
@@ -65,6 +99,7 @@ EncodedPrompt ChatImages::encode(const ExpandedPrompt& prompt, std::span<const I
     }
     whole.adapter = alone.adapter;
   }
+  if (!spans_fit(whole)) fail("a saved image does not fit the place that the processor gives it");
   return whole;
 }
 

@@ -9,15 +9,21 @@
 #include <variant>
 #include <vector>
 
+#include "formats/saved_state.h"
 #include "media/image.h"
 #include "model/media_encoder.h"
 #include "tasks/processor.h"
 
 namespace tokenmill {
 
+class Resumer;
+class Saver;
+
 // An image in a conversation.
 struct ChatImage {
   std::string id;  // a digest of its pixels
+  size_t width;
+  size_t height;
   ImageLayout layout;
   // The pixels go once the model has seen them. The spans' places count from the first span's.
   std::variant<Image, EncodedPrompt> content;
@@ -41,7 +47,11 @@ class ChatImages {
   EncodedPrompt encode(const ExpandedPrompt& prompt, std::span<const ImagePtr> images,
                        const std::atomic<bool>& cancelled);
 
+  static SavedImage save(const ChatImage& image, Saver& saver);
+  ImagePtr resume(const SavedImage& saved, const Resumer& resumer);
+
  private:
+  ImagePtr add(const std::string& id, const Image& image);
   const EncodedPrompt& encoded(ChatImage& image, const std::atomic<bool>& cancelled) const;
 
   const Model& model_;

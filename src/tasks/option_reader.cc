@@ -53,6 +53,8 @@ std::optional<std::string> OptionReader::text(std::string_view name) {
   return found ? std::optional(found->as_string()) : std::nullopt;
 }
 
+std::string OptionReader::to_json() const { return jinja::to_json(Value::dict(given_), {}); }
+
 void OptionReader::refuse_unknown() const {
   for (const auto& [name, value] : given_) {
     if (known_.find(name) != nullptr) continue;

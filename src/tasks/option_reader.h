@@ -29,6 +29,8 @@ class OptionReader {
                                    const std::function<bool(const jinja::Value&)>& accepts);
 
   void refuse_unknown() const;
+  // The layers as one.
+  std::string to_json() const;
 
  private:
   const char* task_;

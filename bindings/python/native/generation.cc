@@ -48,6 +48,11 @@ void set_active_adapter(Holder& self, Adapters& adapters, const char* name) {
   });
 }
 
+// A set of adapters has a lock of its own.
+const OgaAdapters* handle_of(const Adapters* adapters) {
+  return adapters != nullptr ? adapters->handle.get() : nullptr;
+}
+
 // A piece's kind, text, tool name, call id and logprobs.
 using Piece = std::tuple<int, std::string, std::string, std::string, std::string>;
 
@@ -126,6 +131,19 @@ void bind_generator(nb::module_& module) {
              new (self) Generator{params.run(
                  [&](auto& handle) { return OgaGenerator::Create(*model.handle, handle); })};
            })
+      .def(
+          "__init__",
+          [](Generator* self, Model& model, Params& params, const nb::bytes& path,
+             const Adapters* adapters) {
+            new (self) Generator{params.run([&, name = path.c_str()](auto& handle) {
+              return Tokenmill::ResumeGenerator(*model.handle, handle, name, handle_of(adapters));
+            })};
+          },
+          nb::arg(), nb::arg(), nb::arg(), nb::arg().none())
+      .def("save",
+           [](Generator& self, const nb::bytes& path) {
+             self.run([name = path.c_str()](auto& g) { Tokenmill::SaveGenerator(g, name); });
+           })
       .def("rewind_to", method<Generator>(&OgaGenerator::RewindTo))
       .def("snapshot_state", method<Generator>(&OgaGenerator::SnapshotState))
       .def("generate_next_token", method<Generator>(&OgaGenerator::GenerateNextToken))
@@ -195,6 +213,20 @@ void bind_chat(nb::module_& module) {
              new (self) Chat{model.run([&](OgaModel& handle) {
                return std::make_unique<Tokenmill::Chat>(handle, options);
              })};
+           })
+      .def(
+          "__init__",
+          [](Chat* self, Model& model, const std::string& options, const nb::bytes& path,
+             const Adapters* adapters) {
+            new (self) Chat{model.run([&, name = path.c_str()](OgaModel& handle) {
+              return std::make_unique<Tokenmill::Chat>(
+                  Tokenmill::Chat::Resume(handle, name, options, handle_of(adapters)));
+            })};
+          },
+          nb::arg(), nb::arg(), nb::arg(), nb::arg().none())
+      .def("save",
+           [](Chat& self, const nb::bytes& path) {
+             self.run([name = path.c_str()](auto& chat) { chat.Save(name); });
            })
       .def("send",
            [](Chat& self, const std::string& text, const std::string& options) {

@@ -14,7 +14,7 @@ import numpy as np
 
 from tokenmill import _core
 from tokenmill._media import Bytes, Images
-from tokenmill._model import Adapters, Config, Model, StrPath, expect
+from tokenmill._model import Adapters, Config, Model, StrPath, encode_path, expect
 
 # Both are in the order of their enums in tokenmill_c.h, where stop reasons begin with "none".
 PieceKind: TypeAlias = Literal["text", "reasoning", "tool_call"]
@@ -243,6 +243,31 @@ class Chat:
         self._model = model if isinstance(model, Model) else Model(model)
         self._handle = _core.Chat(self._model._handle, _to_json(options))
         self._reply: Reply | None = None
+
+    @classmethod
+    def resume(
+        cls,
+        model: Model | Config | StrPath,
+        path: StrPath,
+        /,
+        *,
+        adapters: Adapters | None = None,
+        **options: Unpack[ChatOptions],
+    ) -> Self:
+        """Goes on from a file that `save` wrote. The options replace its own, key by key.
+
+        `adapters` holds those that the chat used, under the same names.
+        """
+        chat = cls.__new__(cls)
+        chat._model = model if isinstance(model, Model) else Model(model)
+        loaded = None if adapters is None else expect(adapters, Adapters)._handle
+        chat._handle = _core.Chat(chat._model._handle, _to_json(options), encode_path(path), loaded)
+        chat._reply = None
+        return chat
+
+    def save(self, path: StrPath, /) -> None:
+        """Replaces the file, whole or not at all. A reply under way counts as far as it is read."""
+        self._handle.save(encode_path(path))
 
     @property
     def model(self) -> Model:

@@ -2,13 +2,13 @@
 
 import numbers
 from collections.abc import Callable
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from tokenmill import _core
-from tokenmill._model import Adapters, Model, expect
+from tokenmill._model import Adapters, Model, StrPath, encode_path, expect
 from tokenmill._speculation import OPTION_BOOLS, OPTION_NUMBERS, Statistics, read_statistics
 from tokenmill._tensor import NamedTensors, Tokens, borrow, from_token_bytes, to_array, to_tokens
 from tokenmill._tokenizer import Tokenizer
@@ -165,7 +165,34 @@ class Generator:
 
     def __init__(self, model: Model, params: GeneratorParams, /) -> None:
         options = expect(params, GeneratorParams)._handle
-        self._handle = _core.Generator(expect(model, Model)._handle, options)
+        self._take(_core.Generator(expect(model, Model)._handle, options), params)
+
+    @classmethod
+    def resume(
+        cls,
+        model: Model,
+        params: GeneratorParams,
+        path: StrPath,
+        /,
+        *,
+        adapters: Adapters | None = None,
+    ) -> Self:
+        """Goes on from a file that `save` wrote, which holds neither params nor adapters."""
+        options = expect(params, GeneratorParams)._handle
+        loaded = None if adapters is None else expect(adapters, Adapters)._handle
+        handle = _core.Generator(expect(model, Model)._handle, options, encode_path(path), loaded)
+        generator = cls.__new__(cls)
+        generator._take(handle, params)
+        generator._may_prefill = handle.token_count() > 0
+        return generator
+
+    def save(self, path: StrPath, /) -> None:
+        """Replaces the file, whole or not at all."""
+        self._handle.save(encode_path(path))
+
+    def _take(self, handle: _core.Generator, params: GeneratorParams) -> None:
+        options = params._handle
+        self._handle = handle
         self._borrowed = dict(params._borrowed)
         self._had_prompt = params._prompt is not None
         # Whether the next logits may cost a whole prompt. Only then is Ctrl-C worth a thread.

@@ -18,9 +18,23 @@ KvCache::KvCache(const Transformer& model, const Options& options)
       windowed_(make_pool(true)) {}
 
 SlabPool<VirtualMemory> KvCache::make_pool(bool windowed) const {
-  return {layers_.count(windowed) * kv_heads_ * format_.head_bytes(), kSlabBytes,
-          [](size_t bytes) { return VirtualMemory(bytes, VirtualMemory::Pages::kHuge); },
-          [](const std::byte* from, size_t bytes, std::byte* to) { std::copy_n(from, bytes, to); }};
+  const auto allocate = [](size_t bytes) {
+    return VirtualMemory(bytes, VirtualMemory::Pages::kHuge);
+  };
+  const auto copy = [](const std::byte* from, size_t bytes, std::byte* to) {
+    std::copy_n(from, bytes, to);
+  };
+  const auto erase = [format = format_](std::span<std::byte> page, size_t kept_positions) {
+    std::vector<float> zeros(round_up(format.head_size(), kBlock));
+    for (size_t head = 0; head < page.size(); head += format.head_bytes()) {
+      for (size_t slot = kept_positions; slot < kPageSize; ++slot) {
+        format.write(&page[head], slot, zeros.data(), zeros.data());
+      }
+    }
+  };
+  return {layers_.count(windowed) * kv_heads_ * format_.head_bytes(),
+          kSlabBytes,
+          {allocate, copy, copy, erase}};
 }
 
 Tensor KvCache::read(const KvPages& pages, size_t positions, size_t layer, CachePart part) const {

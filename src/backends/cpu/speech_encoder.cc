@@ -28,8 +28,8 @@ class PackedSpeechEncoder final : public ClipEncoder {
   }
 
  private:
-  std::shared_ptr<const CrossMemory> encode_clip(
-      std::span<const float> features, const std::atomic<bool>& cancelled) const override {
+  std::shared_ptr<CrossMemory> encode_clip(std::span<const float> features,
+                                           const std::atomic<bool>& cancelled) const override {
     const size_t size = positions_->rows() * positions_->columns();
     const VirtualMemory memory(size * sizeof(float), VirtualMemory::Pages::kHuge);
     const std::span rows(memory.data<float>(), size);
@@ -66,8 +66,8 @@ class PackedSpeechEncoder final : public ClipEncoder {
     });
   }
 
-  std::shared_ptr<const CrossKv> remember(std::span<const float> rows,
-                                          const std::atomic<bool>& cancelled) const {
+  std::shared_ptr<CrossKv> remember(std::span<const float> rows,
+                                    const std::atomic<bool>& cancelled) const {
     auto memory = std::make_shared<CrossKv>();
     const size_t positions = positions_->rows();
     const size_t width = keys_and_values_[0].outputs();

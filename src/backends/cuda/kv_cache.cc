@@ -1,5 +1,6 @@
 #include "backends/cuda/kv_cache.h"
 
+#include <algorithm>
 #include <vector>
 
 #include "backends/cuda/launch_plans.h"
@@ -26,11 +27,24 @@ KvCache::KvCache(const Gpu& gpu, const Transformer& model)
 
 // Slabs are cleared since a page is copied whole, however few of its positions are written.
 SlabPool<Buffer> KvCache::make_pool(bool windowed) const {
-  return {layers_.count(windowed) * layer_values() * sizeof(uint16_t), kSlabBytes,
-          [&gpu = gpu_](size_t bytes) { return gpu.zeros(bytes); },
-          [&gpu = gpu_](const std::byte* from, size_t bytes, std::byte* to) {
-            gpu.copy(to, from, bytes);
-          }};
+  const auto allocate = [&gpu = gpu_](size_t bytes) { return gpu.zeros(bytes); };
+  const auto copy = [&gpu = gpu_](const std::byte* from, size_t bytes, std::byte* to) {
+    gpu.copy(to, from, bytes);
+  };
+  const auto transfer = [&gpu = gpu_](const std::byte* from, size_t bytes, std::byte* to) {
+    gpu.copy(to, from, bytes);
+    gpu.finish();
+  };
+  const size_t row_bytes = head_width_of(shape_.head_size) * sizeof(uint16_t);
+  const auto erase = [row_bytes](std::span<std::byte> page, size_t kept_positions) {
+    for (size_t row = 0; row * row_bytes < page.size(); ++row) {
+      if (row % kPageSize < kept_positions) continue;
+      std::ranges::fill(page.subspan(row * row_bytes, row_bytes), std::byte{});
+    }
+  };
+  return {layers_.count(windowed) * layer_values() * sizeof(uint16_t),
+          kSlabBytes,
+          {allocate, copy, transfer, erase}};
 }
 
 Page KvCache::page(const KvPages& pages, size_t number) const {

@@ -1,5 +1,6 @@
 #include "backends/ort/cache_block.h"
 
+#include <algorithm>
 #include <cstring>
 #include <utility>
 
@@ -55,16 +56,29 @@ std::byte* CacheBlock::head_start(const Slot& slot, size_t part, size_t row, siz
 
 void CacheBlock::copy_row(const CacheBlock& from, size_t from_row, size_t to_row,
                           size_t positions) {
-  for (size_t index = 0; index < slots_.size(); ++index) {
-    const Slot& slot = slots_[index];
+  const std::vector<std::span<std::byte>> sources = from.pieces(from_row, positions);
+  for (size_t index = 0; const std::span<std::byte> piece : pieces(to_row, positions)) {
+    std::ranges::copy(sources[index++], piece.begin());
+  }
+}
+
+std::vector<std::span<std::byte>> CacheBlock::pieces(size_t row, size_t positions) const {
+  std::vector<std::span<std::byte>> pieces;
+  for (const Slot& slot : slots_) {
     const size_t bytes = (slot.tensor->has_positions() ? positions : 1) * slot.position_bytes;
     for (size_t part = 0; part < slot.parts; ++part) {
       for (size_t head = 0; head < slot.heads; ++head) {
-        std::memcpy(head_start(slot, part, to_row, head),
-                    from.head_start(from.slots_[index], part, from_row, head), bytes);
+        pieces.emplace_back(head_start(slot, part, row, head), bytes);
       }
     }
   }
+  return pieces;
+}
+
+size_t CacheBlock::row_bytes(std::span<const CacheTensor> tensors, size_t positions) {
+  size_t bytes = 0;
+  for (const CacheTensor& tensor : tensors) bytes += count_bytes(tensor, 1, positions);
+  return bytes;
 }
 
 Tensor CacheBlock::read(size_t tensor, size_t part, size_t row, size_t positions) const {

@@ -27,6 +27,9 @@ class CacheBlock {
 
   // Takes the state, and the first positions of the keys and values.
   void copy_row(const CacheBlock& from, size_t from_row, size_t to_row, size_t positions);
+  // Where those are, a piece after another.
+  std::vector<std::span<std::byte>> pieces(size_t row, size_t positions) const;
+  static size_t row_bytes(std::span<const CacheTensor> tensors, size_t positions);
   // [1, heads, positions, head size]. `part` is 1 for the values of a tensor that has keys too.
   Tensor read(size_t tensor, size_t part, size_t row, size_t positions) const;
 

@@ -40,7 +40,7 @@ SequenceStep part_of(SequenceStep step, size_t first, size_t count) {
   return step;
 }
 
-class OrtRunner final : public Runner, PagePool {
+class OrtRunner final : public Runner {
  public:
   OrtRunner(const Config& config, const RotarySwitch& rotary)
       : decoder_(config, rotary),
@@ -51,10 +51,7 @@ class OrtRunner final : public Runner, PagePool {
   const Signature& signature() const { return decoder_.signature(); }
   RunnerLimits limits() const override { return limits_; }
 
-  PagePool& whole_pages() override { return *this; }
-  void add(PageId page) override { pages_.add(page); }
-  void remove(PageId page) noexcept override { pages_[page] = {}; }
-  void copy(PageId from, PageId to) override { pages_.copy(from, to); }
+  PagePool& whole_pages() override { return pages_; }
 
   Tensor read_cache(const KvPages& pages, size_t positions, size_t layer,
                     CachePart part) const override {

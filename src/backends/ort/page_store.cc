@@ -56,6 +56,22 @@ void PageStore::copy(PageId from, PageId to) {
   pages_[to] = std::move(page);
 }
 
+std::optional<size_t> PageStore::exported_bytes(size_t positions) const {
+  return CacheBlock::row_bytes(roles_.cache, positions);
+}
+
+void PageStore::export_page(PageId id, size_t positions, const ByteSink& sink) const {
+  for (const auto piece : pages_[id].block->pieces(pages_[id].row, positions)) sink(piece);
+}
+
+void PageStore::import_page(PageId id, size_t positions, std::span<const std::byte> bytes) {
+  pages_[id] = {.block = make_block(1, positions, positions), .positions = positions};
+  for (const auto piece : pages_[id].block->pieces(0, positions)) {
+    std::ranges::copy(bytes.first(piece.size()), piece.begin());
+    bytes = bytes.subspan(piece.size());
+  }
+}
+
 Tensor PageStore::read(std::span<const PageId> ids, size_t positions, size_t layer,
                        CachePart part) const {
   using Kind = CacheTensor::Kind;

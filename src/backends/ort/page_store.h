@@ -21,15 +21,20 @@ struct Page {
 };
 
 // Keeps each page in a row of a block, and moves it when it grows or runs in other company.
-class PageStore {
+class PageStore final : public PagePool {
  public:
   PageStore(const Roles& roles, size_t max_positions)
       : roles_(roles), max_positions_(max_positions) {}
 
   Page& operator[](PageId id) { return pages_[id]; }
 
-  void add(PageId id);
-  void copy(PageId from, PageId to);
+  void add(PageId id) override;
+  void remove(PageId id) noexcept override { pages_[id] = {}; }
+  void copy(PageId from, PageId to) override;
+  std::optional<size_t> exported_bytes(size_t positions) const override;
+  void export_page(PageId id, size_t positions, const ByteSink& sink) const override;
+  void import_page(PageId id, size_t positions, std::span<const std::byte> bytes) override;
+
   Tensor read(std::span<const PageId> ids, size_t positions, size_t layer, CachePart part) const;
 
   // A block whose rows are the steps' pages, in any order, with room for `end` positions. Nothing

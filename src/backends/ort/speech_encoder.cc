@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "backends/ort/cross_tensors.h"
+#include "backends/ort/misfit.h"
 #include "backends/ort/session.h"
 #include "base/error.h"
 #include "base/float_types.h"
@@ -31,11 +32,10 @@ class GraphSpeechEncoder final : public ClipEncoder {
   ElementType float_type(std::string_view) const override { return type_; }
 
  private:
-  std::shared_ptr<const CrossMemory> encode_clip(std::span<const float> features,
-                                                 const std::atomic<bool>&) const override {
+  std::shared_ptr<CrossMemory> encode_clip(std::span<const float> features,
+                                           const std::atomic<bool>&) const override {
     const Tensor clip(type_, {1, static_cast<int64_t>(mel_bins()), static_cast<int64_t>(frames())});
-    narrow(type_ == ElementType::kFloat16 ? FloatType::kFloat16 : FloatType::kFloat32,
-           features.data(), features.size(), clip.bytes().data());
+    narrow(float_type_of(type_), features.data(), features.size(), clip.bytes().data());
     const Value borrowed = borrow(type_, clip.shape(), clip.bytes());
     Bindings inputs;
     Bindings outputs;
@@ -65,9 +65,7 @@ class GraphSpeechEncoder final : public ClipEncoder {
 std::unique_ptr<MediaEncoder> load_speech_encoder(const Config& config, const Signature& decoder) {
   const GraphConfig graph = encoder_graph(config);
   Session session(config, graph, "encoder");
-  const auto refuse = [&](const std::string& reason) {
-    fail("{} does not fit its config: {}", (config.folder / graph.filename).string(), reason);
-  };
+  const auto refuse = [&](const std::string& reason) { fail_as_misfit(config, graph, reason); };
   const Signature signature = session.signature();
   const std::string& input = graph.inputs.at("audio_features");
   if (!signature.inputs.contains(input) || signature.inputs.size() > 1) {

@@ -33,6 +33,11 @@ public sealed class Chat : NativeObject
     {
     }
 
+    private Chat(NativeHandle handle)
+        : base(handle)
+    {
+    }
+
     /// <summary>Held for each native call but a cancellation, since replies run on <see cref="Thread"/>.</summary>
     internal object Gate { get; } = new();
 
@@ -40,13 +45,35 @@ public sealed class Chat : NativeObject
 
     internal CancellationToken Disposal => _disposal.Token;
 
+    /// <summary>Goes on from a file that <see cref="Save"/> wrote, without running its text again.</summary>
+    /// <param name="model">The model that it was saved with.</param>
+    /// <param name="path">The file.</param>
+    /// <param name="options">Those that are set replace the saved ones.</param>
+    /// <param name="adapters">The adapters that the chat used, under the same names.</param>
+    public static Chat Resume(Model model, string path, ChatOptions? options = null, Adapters? adapters = null)
+    {
+        using var loaded = NativeHandle.Borrow(adapters);
+        IntPtr result = TokenmillResumeChat(
+            HandleOf(model), ChatOptions.ToJson(options), loaded, NativeText.Whole(path, nameof(path)), out IntPtr made);
+        return new Chat(NativeHandle.Own(result, made, TokenmillDestroyChat));
+    }
+
+    /// <summary>Replaces the file, whole or not at all. A reply under way counts as far as it is read.</summary>
+    public void Save(string path)
+    {
+        lock (Gate)
+        {
+            Check(TokenmillChatSave(Handle, NativeText.Whole(path, nameof(path))));
+        }
+    }
+
     /// <summary>Adds the user's message. The model runs as the reply is read.</summary>
     /// <param name="message">The user's text.</param>
     /// <param name="options">Those that are set replace the chat's, for this reply alone.</param>
     /// <param name="cancellationToken">Stops the reply, even in the middle of a long prompt.</param>
     public ChatReply SendAsync(
         string message, ChatOptions? options = null, CancellationToken cancellationToken = default) =>
-        Begin(WholeText(message, nameof(message)), null, options, cancellationToken);
+        Begin(NativeText.Whole(message, nameof(message)), null, options, cancellationToken);
 
     /// <inheritdoc cref="SendAsync(string, ChatOptions?, CancellationToken)"/>
     public ChatReply SendAsync(string message, CancellationToken cancellationToken) =>
@@ -59,7 +86,7 @@ public sealed class Chat : NativeObject
     /// <param name="cancellationToken">Stops the reply, even in the middle of an image.</param>
     public ChatReply SendAsync(
         Images images, string message, ChatOptions? options = null, CancellationToken cancellationToken = default) =>
-        Begin(WholeText(message, nameof(message)), HandleOf(images), options, cancellationToken);
+        Begin(NativeText.Whole(message, nameof(message)), HandleOf(images), options, cancellationToken);
 
     /// <summary>Replies to the history as it stands, such as after <see cref="AddToolResult"/>.</summary>
     /// <param name="options">Those that are set replace the chat's, for this reply alone.</param>
@@ -73,7 +100,7 @@ public sealed class Chat : NativeObject
         ArgumentNullException.ThrowIfNull(call);
         lock (Gate)
         {
-            Check(TokenmillChatAddToolResult(Handle, call.Id, WholeText(result, nameof(result))));
+            Check(TokenmillChatAddToolResult(Handle, call.Id, NativeText.Whole(result, nameof(result))));
         }
     }
 
@@ -119,13 +146,6 @@ public sealed class Chat : NativeObject
 
     private static NativeHandle Create(Model model, string options) =>
         NativeHandle.Own(TokenmillCreateChat(HandleOf(model), options, out IntPtr made), made, TokenmillDestroyChat);
-
-    private static string WholeText(string text, string name)
-    {
-        ArgumentNullException.ThrowIfNull(text, name);
-        int end = text.IndexOf('\0');
-        return end < 0 ? text : throw new ArgumentException($"The text has a NUL at index {end}.", name);
-    }
 
     private ChatReply Begin(
         string? message, NativeHandle? images, ChatOptions? options, CancellationToken cancellationToken)

@@ -19,6 +19,26 @@ public class Generator : NativeObject
             OgaDestroyGenerator)) =>
         Handle.KeepAllOf(generatorParams.Handle);
 
+    private Generator(NativeHandle handle, GeneratorParams generatorParams)
+        : base(handle) =>
+        Handle.KeepAllOf(generatorParams.Handle);
+
+    /// <summary>Goes on from a file that <see cref="Save"/> wrote, without running its tokens again.</summary>
+    /// <param name="model">The model that it was saved with.</param>
+    /// <param name="generatorParams">The file does not hold them.</param>
+    /// <param name="path">The file.</param>
+    /// <param name="adapters">The adapters that the generator used, under the same names.</param>
+    public static Generator Resume(Model model, GeneratorParams generatorParams, string path, Adapters? adapters = null)
+    {
+        using var loaded = NativeHandle.Borrow(adapters);
+        IntPtr result = TokenmillResumeGenerator(
+            HandleOf(model), HandleOf(generatorParams), loaded, NativeText.Whole(path, nameof(path)), out IntPtr made);
+        return new Generator(NativeHandle.Own(result, made, OgaDestroyGenerator), generatorParams);
+    }
+
+    /// <summary>Replaces the file, whole or not at all.</summary>
+    public void Save(string path) => Check(TokenmillGeneratorSave(Handle, NativeText.Whole(path, nameof(path))));
+
     /// <summary>Whether every row has ended, or <c>max_length</c> is reached.</summary>
     public bool IsDone() => OgaGenerator_IsDone(Handle);
 

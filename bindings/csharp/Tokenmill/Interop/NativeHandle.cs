@@ -27,6 +27,18 @@ internal sealed class NativeHandle : SafeHandle
         return new NativeHandle(made, destroy);
     }
 
+    /// <summary>Lends a handle that the caller may leave out, for the length of a call.</summary>
+    public static NativeHandle Borrow(SafeHandle? owner)
+    {
+        if (owner is null)
+        {
+            return new NativeHandle(IntPtr.Zero, static _ => { });
+        }
+        bool added = false;
+        owner.DangerousAddRef(ref added);
+        return new NativeHandle(owner.DangerousGetHandle(), _ => owner.DangerousRelease());
+    }
+
     /// <summary>Holds an array still until the handle and all that keep it are gone.</summary>
     public static NativeHandle Pin(Array array, out IntPtr address)
     {

@@ -26,5 +26,13 @@ internal static unsafe class NativeText
         public static void Free(byte* text) => OgaDestroyString(text);
     }
 
+    /// <summary>Refuses a text that a NUL would cut short.</summary>
+    public static string Whole(string text, string name)
+    {
+        ArgumentNullException.ThrowIfNull(text, name);
+        int end = text.IndexOf('\0');
+        return end < 0 ? text : throw new ArgumentException($"The text has a NUL at index {end}.", name);
+    }
+
     public static string Copy(byte* text) => Utf8StringMarshaller.ConvertToManaged(text) ?? "";
 }
