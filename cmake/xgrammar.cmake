@@ -12,10 +12,10 @@ list(REMOVE_ITEM reading ${matching})
 # What runs once for a grammar is not worth the time that optimising it fully takes.
 set(reading_level -O1)
 set(matching_level -O2)
-if(TOKENMILL_SANITIZE AND CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
-  # GCC takes minutes to optimise either part with the sanitizers' checks in it.
+if(TOKENMILL_SANITIZE)
+  # It takes many minutes to optimise either part with the sanitizers' checks in it.
   set(reading_level -O0)
-  set(matching_level -Og)
+  set(matching_level $<IF:$<CXX_COMPILER_ID:GNU>,-Og,-O0>)
 endif()
 add_library(xgrammar INTERFACE)
 target_compile_definitions(xgrammar INTERFACE XGRAMMAR_LOG_CUSTOMIZE=1 XGRAMMAR_ENABLE_CPPTRACE=0)

@@ -19,6 +19,6 @@ function(tokenmill_test name)
 endfunction()
 
 foreach(folder base text media model formats backends/common backends/cpu backends/cuda_emulator
-               backends/cuda backends/ort decode engine capi)
+               backends/cuda backends/ort decode engine capi faults fuzz sanitizers)
   add_subdirectory(${folder})
 endforeach()

@@ -6,6 +6,8 @@ import re
 import subprocess
 from pathlib import Path
 
+import pytest
+
 from support.paths import LIBRARY, ROOT
 
 HEADERS = "".join(
@@ -54,6 +56,7 @@ def test_only_the_declared_functions_are_exported():
     assert all(name.startswith(("Oga", "Tokenmill")) for name in ours)
 
 
+@pytest.mark.unsanitized("the sanitizers need the shared one")
 def test_the_cxx_runtime_is_linked_statically():
     dynamic_section = subprocess.check_output(["readelf", "--dynamic", LIBRARY], text=True)
     assert "libc.so" in dynamic_section

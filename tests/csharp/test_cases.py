@@ -21,6 +21,7 @@ from support.images import scene
 from support.media_answers import media_facts
 from support.peft_adapters import peft_adapter, peft_logits
 from support.recordings import noise, saved, scripted_whisper
+from support.sanitizers import host_variables
 from support.scripted_model import PLAIN, scripted_model
 from support.toy_graphs import WIDTH, Toy
 
@@ -116,7 +117,7 @@ def command(program, tmp_path_factory):
 @pytest.fixture(scope="module")
 def runner(command):
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
-    with subprocess.Popen([DOTNET, *command], env={}, **pipes) as process:
+    with subprocess.Popen([DOTNET, *command], env=host_variables(), **pipes) as process:
         yield process
         process.kill()
 

@@ -9,12 +9,12 @@ from pathlib import Path
 
 import pytest
 
-from support.paths import ROOT
+from support.paths import BUILD, ROOT
 from tokenmill.ray import app
 
 
 def test_prefixes_keep_their_replica_and_the_service_outlives_one(scripted):
-    paths = f"{ROOT / 'tests'}:{ROOT / 'build/release/python'}"
+    paths = f"{ROOT / 'tests'}:{BUILD / 'python'}"
     env = os.environ | {"RAY_USAGE_STATS_ENABLED": "0", "PYTHONPATH": paths}
     # With process ids of its own too, so that nothing of Ray's outlives it.
     isolated = ["unshare", "--map-root-user", "--net", "--pid", "--kill-child", "--mount-proc"]

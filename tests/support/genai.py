@@ -4,10 +4,14 @@ import functools
 import multiprocessing
 from concurrent.futures import ProcessPoolExecutor
 
+from support.sanitizers import PLAIN_PYTHON
+
 
 @functools.cache
 def _process():
-    return ProcessPoolExecutor(1, mp_context=multiprocessing.get_context("spawn"))
+    context = multiprocessing.get_context("spawn")
+    context.set_executable(PLAIN_PYTHON)
+    return ProcessPoolExecutor(1, mp_context=context)
 
 
 def on_genai(function, *args, **kwargs):

@@ -1,7 +1,9 @@
+import os
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[2]
-BUILD = ROOT / "build" / "release"
+PRESET = os.environ.get("TOKENMILL_PRESET", "release")
+BUILD = ROOT / "build" / PRESET
 LIBRARY = BUILD / "lib" / "libtokenmill.so"
 COMMAND = BUILD / "bin" / "tokenmill"
 ESPEAK = ROOT / ".cache" / "espeak"

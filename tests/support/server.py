@@ -12,6 +12,7 @@ import openai
 from prometheus_client.parser import text_string_to_metric_families
 
 from support.command import TIMEOUT, environment, read_until, started
+from support.sanitizers import IS_SANITIZED
 
 
 class Server:
@@ -59,6 +60,9 @@ def serving(model: object, *flags: object, **variables: object) -> Iterator[Serv
     with started(*arguments, env=environment(**variables)) as process:
         read_until(process.stderr.fileno(), b"Serving at http://127.0.0.1:")
         yield Server(process, int(read_until(process.stderr.fileno(), b"\n")))
+        if IS_SANITIZED:  # leaks are looked for at a clean exit
+            process.terminate()
+            process.communicate(timeout=TIMEOUT)
 
 
 def asking(text: object = "Hi", **parameters: object) -> dict[str, Any]:

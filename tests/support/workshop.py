@@ -10,12 +10,13 @@ import importlib
 import os
 import pickle
 import subprocess
-import sys
 import tempfile
 import threading
 import traceback
 from pathlib import Path
 from typing import Any
+
+from support.sanitizers import PLAIN_PYTHON
 
 _ONE_AT_A_TIME = threading.Lock()
 
@@ -25,7 +26,7 @@ def _process() -> "subprocess.Popen[bytes]":
     """It ends when we do, since its input closes."""
     settings = {"ORT_DISABLE_TELEMETRY": "1", "HF_HUB_OFFLINE": "1", "TQDM_DISABLE": "1"}
     return subprocess.Popen(
-        [sys.executable, "-m", __name__],
+        [PLAIN_PYTHON, "-m", __name__],
         cwd=Path(__file__).parents[1],
         env={**os.environ, **settings},
         stdin=subprocess.PIPE,
