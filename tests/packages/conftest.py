@@ -1,8 +1,5 @@
-"""The packages, made from build/release as `./dev package` makes them, outside the checkout."""
-
 import json
 import shutil
-import subprocess
 import sys
 from pathlib import Path
 
@@ -10,29 +7,23 @@ import pytest
 
 from support.command import output_of
 from support.fixtures import genai_folder, hub_checkpoint
-from support.paths import ROOT
-
-
-def packages(kind, tmp_path_factory):
-    folder = tmp_path_factory.mktemp(kind)
-    subprocess.run([sys.executable, ROOT / "tools/package.py", "--out", folder, kind], check=True)
-    return folder
+from support.packages import packages
 
 
 @pytest.fixture(scope="session")
-def archive(tmp_path_factory):
-    [file] = packages("archive", tmp_path_factory).iterdir()
+def archive():
+    [file] = packages("archive").iterdir()
     return file
 
 
 @pytest.fixture(scope="session")
-def nuget_feed(tmp_path_factory):
-    return packages("nuget", tmp_path_factory)
+def nuget_feed():
+    return packages("nuget")
 
 
 @pytest.fixture(scope="session")
-def wheels(tmp_path_factory):
-    return packages("wheels", tmp_path_factory)
+def wheels():
+    return packages("wheels")
 
 
 @pytest.fixture(scope="session")
