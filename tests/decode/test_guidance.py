@@ -235,3 +235,9 @@ def test_a_real_vocabulary_gives_genais_tokens(folder, kind, data):
     assert len(theirs) > 3
     for module in ("tokenmill", "onnxruntime_genai"):
         assert guided_tokens(module, str(folder), kind, data) == theirs
+
+
+def test_a_grammar_that_would_take_the_whole_stack_is_refused(bytewise):
+    chain = "".join(f"T{index}: T{index + 1}\n" for index in range(9000))
+    with pytest.raises(RuntimeError, match="compiling it needs more than the limit"):
+        start(bytewise, "lark_grammar", f'start: T0\n{chain}T9000: "a"')
