@@ -1,6 +1,7 @@
 #include "tasks/chat_images.h"
 
 #define XXH_INLINE_ALL
+#define XXH_NO_INLINE_HINTS 1  // GCC cannot obey them at -Og
 #include <xxhash.h>
 
 #include <algorithm>
