@@ -8,6 +8,13 @@ function(tokenmill_kernels name isa)
                              TOKENMILL_ISA_HEADER="backends/cpu/kernels/isa_${isa}.h")
   # Always optimised, since the kernels count on inlining.
   target_compile_options(tokenmill_kernels_${name} PRIVATE -O2 -fno-math-errno ${ARGN})
+  # These checks would keep a tile in memory, and a real model would take hours. ASan still checks
+  # every access to weights, activations and KV.
+  if(TOKENMILL_SANITIZE MATCHES address)
+    target_compile_options(
+      tokenmill_kernels_${name} PRIVATE -fno-sanitize-address-use-after-scope
+      -fno-sanitize=alignment,bounds,null,object-size,pointer-overflow)
+  endif()
 endfunction()
 
 tokenmill_kernels(portable portable)

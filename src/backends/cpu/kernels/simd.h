@@ -15,9 +15,9 @@
 #include "backends/cpu/kernels.h"
 
 #define TOKENMILL_INLINE [[gnu::always_inline]] inline
-// For loops over a tile, whose arrays must become registers. Sanitizers keep them in memory anyway,
-// and take minutes to instrument the copies.
-#if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__)
+// For loops over a tile, whose arrays must become registers. The build for fuzzing would take
+// minutes to instrument the copies, and hardly runs them.
+#if defined(__clang__) && defined(__SANITIZE_ADDRESS__)
 #define TOKENMILL_UNROLL
 #else
 #define TOKENMILL_UNROLL _Pragma("GCC unroll 32")
