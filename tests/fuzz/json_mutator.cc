@@ -51,7 +51,7 @@ class JsonMutator {
   std::string mutate() {
     if (values_.empty()) return any_value();
     const std::string_view value = chance_.pick(values_);
-    const std::string before(text_.data(), value.data());
+    const std::string before(text_.substr(0, value.data() - text_.data()));
     const std::string_view after = text_.substr(before.size() + value.size());
     if (after.starts_with(':')) return (before + any_word()).append(after);
     if (after.starts_with(',') && chance_.one_in(8))

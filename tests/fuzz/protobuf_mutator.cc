@@ -68,9 +68,8 @@ class ProtobufMutator {
     const std::vector<Field> fields = fields_of(message);
     if (fields.empty()) return changed_bytes(message);
     const Field& field = pick(fields, message.size());
-    return std::string(message.data(), field.whole.data())
-        .append(changed(field))
-        .append(field.whole.data() + field.whole.size(), message.data() + message.size());
+    return std::string(message).replace(field.whole.data() - message.data(), field.whole.size(),
+                                        changed(field));
   }
 
  private:

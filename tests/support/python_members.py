@@ -1,4 +1,4 @@
-"""What a Python module offers, a line for each member. Annotations bind no caller, so it has none."""
+"""What a Python module offers, a line for each member. No caller depends on annotations."""
 
 import dataclasses
 import enum

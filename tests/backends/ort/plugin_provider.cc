@@ -80,7 +80,8 @@ OrtStatus* create_provider(OrtEpFactory* self, const OrtHardwareDevice* const* d
   std::puts(line.c_str());
   std::fflush(stdout);
 
-  auto* provider = new Provider{{}, name.c_str()};
+  auto* provider = new (std::nothrow) Provider{{}, name.c_str()};
+  if (provider == nullptr) return api->CreateStatus(ORT_FAIL, "out of memory");
   provider->ort_version_supported = kApiVersion;
   provider->GetName = [](const OrtEp* ep) noexcept {
     return static_cast<const Provider*>(ep)->name;
