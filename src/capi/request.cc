@@ -54,7 +54,7 @@ OgaResult* OgaRequestClose(OgaRequest* request) {
 }
 
 void OgaDestroyRequest(OgaRequest* request) {
-  if (request != nullptr) request->request->handle = nullptr;
+  if (request != nullptr) request->request->abandon();
   destroy(request);
 }
 

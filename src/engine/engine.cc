@@ -49,7 +49,14 @@ void Request::rewind_to_start_of_turn(uint64_t turn_id) {
 void Request::close() {
   if (engine_ == nullptr) return;
   engine_->check_thread();
-  engine_->close(*this);
+  const std::shared_ptr<Request> held = shared_from_this();
+  conversation_.reset();
+  std::exchange(engine_, nullptr)->forget_closed();
+}
+
+void Request::abandon() noexcept {
+  handle = nullptr;
+  *any_abandoned_ = true;
 }
 
 Engine::Engine(std::shared_ptr<const Model> model) : model_(std::move(model)) {
@@ -79,6 +86,7 @@ std::shared_ptr<Request> Engine::create_request(uint64_t max_session_tokens, voi
   auto request = std::make_shared<Request>();
   request->conversation_ = std::make_unique<Conversation>(model_, max_session_tokens);
   request->engine_ = this;
+  request->any_abandoned_ = any_abandoned_;
   request->handle = handle;
   return requests_.emplace_back(std::move(request));
 }
@@ -97,15 +105,16 @@ void Engine::run(size_t capacity, const std::function<void(std::span<const Event
 }
 
 void Engine::step() {
-  std::vector<Request*> running = line_;
-  running.resize(std::min(running.size(), max_batch_size()));
+  const auto count = static_cast<ptrdiff_t>(std::min(line_.size(), max_batch_size()));
+  const std::vector<Request*> running(line_.begin(), line_.begin() + count);
   std::vector<Scheduler::Request> needs(running.size());
   std::ranges::transform(running, needs.begin(),
                          [](Request* request) { return request->conversation_->next_request(); });
   std::vector<Sequence*> resting;
   for (const std::shared_ptr<Request>& request : requests_) {
-    if (std::ranges::count(running, request.get()) > 0) continue;
-    resting.push_back(&request->conversation_->sequence());
+    Sequence& sequence = request->conversation_->sequence();
+    const bool has_kv = sequence.due_tokens() < sequence.tokens().size();
+    if (has_kv && std::ranges::count(running, request.get()) == 0) resting.push_back(&sequence);
   }
   const int32_t chunk_size = model_->config().search.chunk_size;
   const std::vector<std::exception_ptr> failures = model_->scheduler().step(
@@ -129,24 +138,26 @@ void Engine::step() {
 }
 
 void Engine::report(Request& request, const TurnEvent& event) noexcept {
-  if (event.finish_reason != FinishReason::kNone) std::erase(line_, &request);
+  if (event.finish_reason != FinishReason::kNone) line_.erase(std::ranges::find(line_, &request));
   events_.push_back({event, request.shared_from_this()});
 }
 
-void Engine::close(Request& request) {
-  const std::shared_ptr<Request> held = request.shared_from_this();
-  std::erase(line_, &request);
-  std::erase_if(events_, [&](const Event& event) { return event.request == held; });
-  std::erase(requests_, held);
-  request.engine_ = nullptr;
-  request.conversation_.reset();
+void Engine::forget_closed() {
+  const auto is_closed = [](const auto& request) { return request->engine_ == nullptr; };
+  std::erase_if(line_, is_closed);
+  std::erase_if(events_, [&](const Event& event) { return is_closed(event.request); });
+  std::erase_if(requests_, is_closed);
 }
 
 void Engine::close_abandoned() {
   check_thread();
-  for (size_t index = requests_.size(); index-- > 0;) {
-    if (requests_[index]->handle == nullptr) close(*requests_[index]);
+  if (!any_abandoned_->exchange(false)) return;
+  for (const std::shared_ptr<Request>& request : requests_) {
+    if (request->handle != nullptr) continue;
+    request->engine_ = nullptr;
+    request->conversation_.reset();
   }
+  forget_closed();
 }
 
 }  // namespace tokenmill

@@ -22,6 +22,8 @@ class Request : public std::enable_shared_from_this<Request> {
   bool cancel_turn(uint64_t turn_id);
   void rewind_to_start_of_turn(uint64_t turn_id);
   void close();
+  // Its handle has gone, so the engine's next call closes it. Any thread may say so.
+  void abandon() noexcept;
   // Fails unless it is open, and this is its engine's thread.
   void check_usable() const;
 
@@ -35,6 +37,7 @@ class Request : public std::enable_shared_from_this<Request> {
 
   Engine* engine_ = nullptr;  // both are null once it is closed
   std::unique_ptr<Conversation> conversation_;
+  std::shared_ptr<std::atomic<bool>> any_abandoned_;  // the engine's, which this may outlive
 };
 
 // GenAI's Engine: many requests, whose turns advance together, a step for each call of `run`.
@@ -65,11 +68,12 @@ class Engine {
 
   void step();
   void report(Request& request, const TurnEvent& event) noexcept;
-  void close(Request& request);
+  void forget_closed();
   void close_abandoned();
 
   std::shared_ptr<const Model> model_;
   std::thread::id thread_ = std::this_thread::get_id();
+  std::shared_ptr<std::atomic<bool>> any_abandoned_ = std::make_shared<std::atomic<bool>>();
   std::vector<std::shared_ptr<Request>> requests_;
   std::vector<Request*> line_;  // those with a turn under way, in the order that it began
   std::vector<Event> events_;   // with room for a token and an end of each turn under way

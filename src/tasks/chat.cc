@@ -269,10 +269,11 @@ void Chat::pick_token_after(const EncodedPrompt& prompt) {
 
 ReplyPiece Chat::hand_out(ReplyPiece piece) {
   if (piece.kind == ReplyPiece::kToolCall) {
+    const std::set<std::string> taken = reply_->prompt.history.call_ids();
     // Mistral's templates insist on nine letters and digits.
     do {
       piece.call_id = formatted("c{:08}", ++calls_made_);
-    } while (reply_->prompt.history.has_call(piece.call_id));
+    } while (taken.contains(piece.call_id));
   }
   reply_->handed_out.push_back(piece);
   return piece;

@@ -119,11 +119,15 @@ History History::without_oldest_turns(size_t count) const {
   return rest;
 }
 
-bool History::has_call(std::string_view id) const {
-  return std::ranges::any_of(messages_, [id](const Value& message) {
-    return std::ranges::any_of(calls_in(message),
-                               [id](const Value& call) { return has(call, "id", id); });
-  });
+std::set<std::string> History::call_ids() const {
+  std::set<std::string> ids;
+  for (const Value& message : messages_) {
+    for (const Value& call : calls_in(message)) {
+      const Value* id = call.is(Type::kDict) ? call.as_dict().find("id") : nullptr;
+      if (id != nullptr && id->is(Type::kString)) ids.emplace(id->as_string());
+    }
+  }
+  return ids;
 }
 
 void History::add_user_message(std::string_view text, std::span<const ImagePtr> images) {

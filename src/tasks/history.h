@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstddef>
+#include <set>
 #include <span>
 #include <string>
 #include <string_view>
@@ -30,7 +31,7 @@ class History {
   size_t size() const { return messages_.size(); }
   size_t turn_count() const;
   History without_oldest_turns(size_t count) const;
-  bool has_call(std::string_view id) const;
+  std::set<std::string> call_ids() const;
 
   void add_user_message(std::string_view text, std::span<const ImagePtr> images);
   void add_reply(std::span<const ReplyPiece> pieces);
