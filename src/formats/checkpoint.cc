@@ -230,10 +230,11 @@ class PartReader {
     const auto input = [&](const char* name, size_t rows) {
       return linear(prefix + name, rows, shape_.hidden_size, biased || family_.qkv_bias);
     };
-    layer.qkv =
-        family_.layout == LayerLayout::kFused
-            ? input("qkv_proj", queries + 2 * keys)
-            : stack({input("q_proj", queries), input("k_proj", keys), input("v_proj", keys)});
+    if (family_.layout == LayerLayout::kFused) {
+      layer.qkv = input("qkv_proj", queries + 2 * keys);
+    } else {
+      layer.qkv = stack({input("q_proj", queries), input("k_proj", keys), input("v_proj", keys)});
+    }
     if (family_.head_norms || settings_.has_feature_on("qk_layernorm")) {
       const std::string suffix = family_.head_norms ? "_norm" : "_layernorm";
       layer.query_norm = norm(prefix + "q" + suffix, shape_.head_size);
