@@ -48,8 +48,9 @@ OgaResult* OgaGeneratorParamsGetSearchBool(const OgaGeneratorParams* params, con
 OgaResult* OgaGeneratorParamsSetGuidance(OgaGeneratorParams* params, const char* type,
                                          const char* data, bool fast_forward) {
   return guarded({REQUIRED(params), REQUIRED(type), REQUIRED(data)}, [&] {
-    const bool is_off = *type == '\0' && *data == '\0';
-    params->params->guidance = is_off ? std::nullopt : std::optional(Guidance{type, data});
+    std::optional<Guidance> guidance;
+    if (*type != '\0' || *data != '\0') guidance = Guidance{type, data};
+    params->params->guidance = std::move(guidance);
     params->params->fast_forward = fast_forward;
   });
 }
