@@ -7,11 +7,11 @@
 
 #include "base/error.h"
 #include "base/os/terminal.h"
+#include "base/strings.h"
 #include "cli/commands.h"
 #include "cli/console.h"
 #include "cli/input.h"
 #include "cli/responder.h"
-#include "common/trimmed.h"
 
 namespace tokenmill::cli {
 namespace {

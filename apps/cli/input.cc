@@ -46,8 +46,7 @@ void check_text(const std::string& text, std::string_view source) {
   try {
     (void)Json(text).dump();
   } catch (const Json::type_error& error) {
-    const std::string_view message = error.what();
-    fail("{} is not UTF-8 text: {}", source, message.substr(message.find("] ") + 2));
+    fail("{} is not UTF-8 text: {}", source, reason_of(error));
   }
 }
 

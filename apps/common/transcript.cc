@@ -9,7 +9,7 @@
 
 #include "base/format.h"
 #include "base/json.h"
-#include "common/trimmed.h"
+#include "base/strings.h"
 
 namespace tokenmill {
 namespace {

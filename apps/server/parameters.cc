@@ -4,6 +4,8 @@
 #include <utility>
 #include <vector>
 
+#include "base/json.h"
+
 namespace tokenmill::server {
 namespace {
 
@@ -43,11 +45,7 @@ Json parse_request(std::string_view text, std::string_view what) {
   try {
     return Json::parse(text);
   } catch (const Json::exception& error) {
-    constexpr size_t kMostQuoted = 300;
-    const std::string_view message = error.what();
-    throw ApiError(400,
-                   formatted("{} is not valid JSON: {}", what,
-                             message.substr(message.find("] ") + 2, kMostQuoted)),
+    throw ApiError(400, formatted("{} is not valid JSON: {}", what, reason_of(error)),
                    "invalid_json");
   }
 }

@@ -48,8 +48,7 @@ class Builder {
   }
 
   bool parse_error(size_t, const std::string&, const Json::exception& error) {
-    const std::string_view message = error.what();
-    fail("{} is not valid JSON: {}", source_, message.substr(message.find("] ") + 2));
+    fail("{} is not valid JSON: {}", source_, reason_of(error));
   }
 
  private:
@@ -97,6 +96,13 @@ JsonDocument::~JsonDocument() { take_apart(root_); }
 
 Json parse_json(std::string_view text, std::string_view source) {
   return JsonDocument(text, source).release();
+}
+
+std::string_view reason_of(const Json::exception& error) {
+  constexpr size_t kLongest = 300;  // one about a number quotes all its digits
+  std::string_view message = error.what();
+  message = message.substr(message.find("] ") + 2, kLongest);
+  return message.substr(0, message.find("; last read"));
 }
 
 }  // namespace tokenmill

@@ -61,6 +61,18 @@ std::string_view name_of(ElementType type) { return info(type).name; }
 
 size_t size_of(ElementType type) { return info(type).bytes; }
 
+bool is_float(ElementType type) {
+  return type == ElementType::kFloat32 || type == ElementType::kFloat16 ||
+         type == ElementType::kBfloat16;
+}
+
+FloatType float_type_of(ElementType type) {
+  if (!is_float(type))
+    fail("a tensor is {}, and should be float32, float16 or bfloat16", name_of(type));
+  if (type == ElementType::kFloat32) return FloatType::kFloat32;
+  return type == ElementType::kFloat16 ? FloatType::kFloat16 : FloatType::kBFloat16;
+}
+
 std::string describe_shape(std::span<const int64_t> shape) {
   std::string text = "[";
   for (const int64_t length : shape) text += (text.size() > 1 ? ", " : "") + std::to_string(length);

@@ -9,6 +9,8 @@
 #include <string_view>
 #include <vector>
 
+#include "base/float_types.h"
+
 namespace tokenmill {
 
 // Numbered as in ONNX and the C ABI.
@@ -35,6 +37,10 @@ enum class ElementType {
 // Such as "float32". Both fail on a number that is no type.
 std::string_view name_of(ElementType type);
 size_t size_of(ElementType type);  // 0 for those with no fixed size
+
+// Whether it is float32, float16 or bfloat16. float_type_of fails on any other.
+bool is_float(ElementType type);
+FloatType float_type_of(ElementType type);
 
 // Such as "[1, 4]".
 std::string describe_shape(std::span<const int64_t> shape);

@@ -14,7 +14,6 @@ namespace tokenmill {
 namespace {
 
 constexpr int32_t kMaxRows = 4096;
-constexpr int32_t kMaxBeams = 32;
 
 void check_range(const char* name, int32_t value, int32_t most, const char* limit = "") {
   if (value < 1 || value > most) {

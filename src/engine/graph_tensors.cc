@@ -58,8 +58,8 @@ Tensor resized(const Tensor& tensor, size_t axis, size_t size) {
 Tensor narrowed(Tensor tensor, ElementType type) {
   if (tensor.type() == type) return tensor;
   Tensor result(type, tensor.shape());
-  narrow(type == ElementType::kFloat16 ? FloatType::kFloat16 : FloatType::kBFloat16,
-         tensor.floats().data(), tensor.floats().size(), result.bytes().data());
+  narrow(float_type_of(type), tensor.floats().data(), tensor.floats().size(),
+         result.bytes().data());
   return result;
 }
 

@@ -2,13 +2,13 @@
 
 #include <algorithm>
 #include <atomic>
-#include <charconv>
 #include <string_view>
 #include <utility>
 
 #include "backends/ort/ort_runner.h"
 #include "base/error.h"
 #include "base/log.h"
+#include "base/strings.h"
 #include "formats/checkpoint.h"
 #include "formats/image_checkpoint.h"
 #include "formats/onnx/recogniser.h"
@@ -102,9 +102,8 @@ cuda::Options read_cuda_options(const Provider& provider) {
       fail("the cuda option {} is \"{}\", and should be {}", key, value, wanted);
     };
     if (key == "device_id") {
-      const char* end = value.data() + value.size();
-      const auto [stop, error] = std::from_chars(value.data(), end, options.device);
-      if (error != std::errc() || stop != end || options.device < 0) reject("a number from 0 up");
+      options.device = whole_number<int>(value).value_or(-1);
+      if (options.device < 0) reject("a number from 0 up");
     } else if (key == "enable_cuda_graph") {
       if (value != "0" && value != "1") reject("0 or 1");
       if (value == "0") options.max_graph_batch = 0;

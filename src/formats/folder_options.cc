@@ -10,6 +10,7 @@
 #include "base/files.h"
 #include "base/log.h"
 #include "base/os/environment.h"
+#include "base/strings.h"
 
 // Each release of ONNX Runtime, and each provider, brings new options. So they are judged by the
 // words of their keys and the look of their values, and not from a list of whole keys.
@@ -39,18 +40,12 @@ bool is_among(std::string_view text, std::span<const std::string_view> texts) {
 bool is_upper(char c) { return c >= 'A' && c <= 'Z'; }
 bool is_lower(char c) { return c >= 'a' && c <= 'z'; }
 
-std::string in_lower_case(std::string_view text) {
-  std::string lower(text);
-  for (char& c : lower) c = is_upper(c) ? static_cast<char>(c - 'A' + 'a') : c;
-  return lower;
-}
-
 // Both "ep.cache_dir" and "cacheDir" have the word "dir".
 bool has_word(std::string_view key, std::span<const std::string_view> words) {
   for (size_t start = 0, end = 0; start < key.size(); start = std::max(end, start + 1)) {
     for (end = start; end < key.size() && is_upper(key[end]);) ++end;
     while (end < key.size() && is_lower(key[end])) ++end;
-    if (is_among(in_lower_case(key.substr(start, end - start)), words)) return true;
+    if (is_among(lower_case(key.substr(start, end - start)), words)) return true;
   }
   return false;
 }
@@ -71,8 +66,8 @@ bool reaches_out(std::string_view key, std::string_view value) {
   if (key == "backend_type") return !is_among(value, {{"cpu", "gpu", "htp"}});
   if (key == "forceCpuNodeNames") return false;  // they have slashes
   if (has_word(key, kPlaceWords) || looks_like_a_path(value)) return true;
-  if (is_among(in_lower_case(value), {{"0", "false", "off"}})) return false;
-  const std::string lower = in_lower_case(key);
+  if (is_among(lower_case(value), {{"0", "false", "off"}})) return false;
+  const std::string lower = lower_case(key);
   return has_word(key, kSwitchWords) ||
          std::ranges::any_of(kSwitchEndings, [&](auto ending) { return lower.ends_with(ending); });
 }

@@ -90,22 +90,12 @@ std::shared_ptr<const Tensor> copy_of(const Parameter& parameter) {
   return tensor;
 }
 
-FloatType float_type_of(const std::string& name, const Tensor& tensor) {
-  switch (tensor.type()) {
-    case ElementType::kFloat32:
-      return FloatType::kFloat32;
-    case ElementType::kFloat16:
-      return FloatType::kFloat16;
-    case ElementType::kBfloat16:
-      return FloatType::kBFloat16;
-    default:
-      fail("the adapter's {} holds {} values, and should hold float32, float16 or bfloat16", name,
-           name_of(tensor.type()));
-  }
-}
-
 MatrixPtr transposed(const std::string& name, const Tensor& tensor) {
-  const FloatType type = float_type_of(name, tensor);
+  if (!is_float(tensor.type())) {
+    fail("the adapter's {} holds {} values, and should hold float32, float16 or bfloat16", name,
+         name_of(tensor.type()));
+  }
+  const FloatType type = float_type_of(tensor.type());
   const size_t columns = tensor.shape()[0];
   const size_t rows = tensor.shape()[1];
   std::vector<float> stored(rows * columns);

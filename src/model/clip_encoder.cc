@@ -27,8 +27,7 @@ const Tensor& ClipEncoder::find_features(const NamedTensors& inputs) const {
 std::vector<EncodedPrompt> ClipEncoder::encode(const NamedTensors& inputs,
                                                const std::atomic<bool>& cancelled) const {
   const Tensor& features = find_features(inputs);
-  const FloatType type =
-      features.type() == ElementType::kFloat16 ? FloatType::kFloat16 : FloatType::kFloat32;
+  const FloatType type = float_type_of(features.type());
   std::vector<EncodedPrompt> prompts = prompts_in(inputs);
   if (std::ssize(prompts) != features.shape()[0]) {
     fail("there are {} prompts, and should be one for each of the {} clips", prompts.size(),

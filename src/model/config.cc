@@ -5,19 +5,12 @@
 
 #include "base/error.h"
 #include "base/os/quota.h"
+#include "base/strings.h"
 
 namespace tokenmill {
 namespace {
 
 constexpr std::string_view kHardwareNames[] = {"CPU", "GPU", "NPU"};
-
-std::string lower_case(std::string_view text) {
-  std::string lowered(text);
-  for (char& c : lowered) {
-    if (c >= 'A' && c <= 'Z') c += 'a' - 'A';
-  }
-  return lowered;
-}
 
 }  // namespace
 

@@ -1,12 +1,12 @@
 #include "model/memory_room.h"
 
-#include <charconv>
 #include <cstdint>
 
 #include "base/arithmetic.h"
 #include "base/error.h"
 #include "base/os/environment.h"
 #include "base/os/quota.h"
+#include "base/strings.h"
 
 namespace tokenmill {
 namespace {
@@ -17,13 +17,12 @@ constexpr size_t kMegabyte = 1'000'000;
 
 MemoryRoom::MemoryRoom() {
   if (const auto text = environment_variable("TOKENMILL_MEMORY_MB")) {
-    uint32_t megabytes = 0;
-    const auto [end, error] = std::from_chars(text->data(), text->data() + text->size(), megabytes);
-    if (error != std::errc() || end != text->data() + text->size()) {
+    const auto megabytes = whole_number<uint32_t>(*text);
+    if (!megabytes) {
       fail("TOKENMILL_MEMORY_MB is \"{}\", and should be a whole number, 0 to {}", *text,
            UINT32_MAX);
     }
-    bytes_ = megabytes * kMegabyte;
+    bytes_ = *megabytes * kMegabyte;
     source_ = "TOKENMILL_MEMORY_MB allows";
     return;
   }

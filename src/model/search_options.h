@@ -5,6 +5,8 @@
 
 namespace tokenmill {
 
+inline constexpr int32_t kMaxBeams = 32;
+
 // GenAI's `search` options, with its names and defaults.
 struct SearchOptions {
   int32_t max_length = 0;  // counts the prompt; a loaded config has the context length for 0

@@ -1,12 +1,12 @@
 #include "model/settings.h"
 
-#include <charconv>
 #include <cstdint>
 #include <initializer_list>
 #include <string_view>
 
 #include "base/error.h"
 #include "base/os/environment.h"
+#include "base/strings.h"
 
 namespace tokenmill {
 namespace {
@@ -35,12 +35,8 @@ struct Given {
   bool flag() const { return choice({"true", "false", "1", "0"}) % 2 == 0; }
 
   size_t count() const {
-    uint32_t number = 0;
-    const auto [end, error] = std::from_chars(value.data(), value.data() + value.size(), number);
-    if (error != std::errc() || end != value.data() + value.size()) {
-      fail("{} is \"{}\", and should be a whole number, 0 to {}", source, value, UINT32_MAX);
-    }
-    return number;
+    if (const auto number = whole_number<uint32_t>(value)) return *number;
+    fail("{} is \"{}\", and should be a whole number, 0 to {}", source, value, UINT32_MAX);
   }
 };
 

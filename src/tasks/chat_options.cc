@@ -1,10 +1,10 @@
 #include "tasks/chat_options.h"
 
 #include <algorithm>
-#include <charconv>
 #include <limits>
 
 #include "base/error.h"
+#include "base/strings.h"
 #include "decode/stop_matcher.h"
 #include "tasks/option_reader.h"
 #include "text/jinja/json_reader.h"
@@ -84,9 +84,8 @@ std::vector<Candidate> read_logit_bias(OptionReader& reader, int32_t vocab_size)
   std::vector<Candidate> biases;
   for (const auto& [key, bias] : given->as_dict()) {
     const std::string& digits = key.as_string();
-    int32_t id = -1;
-    const char* end = std::from_chars(digits.data(), digits.data() + digits.size(), id).ptr;
-    if (end != digits.data() + digits.size() || id < 0 || id >= vocab_size) {
+    const int32_t id = whole_number<int32_t>(digits).value_or(-1);
+    if (id < 0 || id >= vocab_size) {
       fail("the chat option \"logit_bias\" has the key \"{}\", which should be an id from 0 to {}",
            digits, vocab_size - 1);
     }

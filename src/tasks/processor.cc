@@ -41,8 +41,8 @@ constexpr std::array kFloatTensors = {"audio_embeds", "audio_features", "image_a
 
 std::shared_ptr<const Tensor> narrowed(const Tensor& tensor, ElementType type) {
   auto result = std::make_shared<Tensor>(type, tensor.shape());
-  narrow(type == ElementType::kFloat16 ? FloatType::kFloat16 : FloatType::kBFloat16,
-         tensor.floats().data(), tensor.floats().size(), result->bytes().data());
+  narrow(float_type_of(type), tensor.floats().data(), tensor.floats().size(),
+         result->bytes().data());
   return result;
 }
 

@@ -15,7 +15,6 @@ namespace {
 
 constexpr size_t kSecond = WhisperFeatures::kSampleRate;
 constexpr size_t kTimestampStep = 2 * WhisperFeatures::kHop;
-constexpr int32_t kMaxBeams = 32;
 constexpr std::string_view kSpace = " \t\r\n";
 // Three steps of 16 bits, which covers dither. Given less, the model makes up a word or two.
 constexpr float kSilence = 1e-4F;

@@ -6,14 +6,14 @@
 #include <fstream>
 #include <random>
 #include <string_view>
-#include <system_error>
 
 #include "base/files.h"
 #include "base/os/shared_files.h"
+#include "base/os/system_error.h"
+#include "base/strings.h"
 #include "cli/console.h"
 #include "cli/hub/download.h"
 #include "cli/hub/name.h"
-#include "common/trimmed.h"
 
 namespace tokenmill::cli {
 namespace {
@@ -25,9 +25,9 @@ constexpr size_t kMaxRefBytes = 1024;
 void write_file(const fs::path& path, std::string_view text) {
   fs::create_directories(path.parent_path());
   if (!(std::ofstream(path, std::ios::binary) << text << std::flush)) {
-    const std::string cause = std::generic_category().message(errno);
+    const int code = errno;
     fs::remove(path);
-    fail("cannot write {}: {}", path.string(), cause);
+    fail_to("write", path, code);
   }
 }
 

@@ -11,6 +11,7 @@
 #include <vector>
 
 #include "base/os/shared_files.h"
+#include "base/os/system_error.h"
 #include "cli/console.h"
 #include "cli/hub/name.h"
 #include "cli/hub/progress.h"
@@ -66,7 +67,7 @@ void append_rest(Remote& remote, const RemoteFile& file, const fs::path& partial
   std::ofstream output(partial, std::ios::binary | std::ios::app);
   const auto check_output = [&] {
     if (output.flush()) return;
-    fail("cannot write {}: {}", partial.string(), std::generic_category().message(errno));
+    fail_to("write", partial, errno);
   };
   check_output();
   uint64_t size = fs::file_size(partial);

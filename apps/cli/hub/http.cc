@@ -11,6 +11,7 @@
 
 #include "base/files.h"
 #include "base/os/environment.h"
+#include "base/strings.h"
 
 namespace tokenmill::cli {
 namespace {
@@ -106,9 +107,8 @@ void choose_proxy(CURL* curl, std::string_view url) {
 long stall_seconds() {
   const auto text = environment_variable("HF_HUB_DOWNLOAD_TIMEOUT");
   if (!text) return kDefaultStallSeconds;
-  uint16_t seconds = 0;
-  const char* end = text->data() + text->size();
-  if (std::from_chars(text->data(), end, seconds).ptr != end || seconds == 0) {
+  const uint16_t seconds = whole_number<uint16_t>(*text).value_or(0);
+  if (seconds == 0) {
     fail("HF_HUB_DOWNLOAD_TIMEOUT is \"{}\", and should be 1 to 65535 seconds", *text);
   }
   return seconds;

@@ -1,7 +1,6 @@
 #include "cli/hub/remote.h"
 
 #include <algorithm>
-#include <cctype>
 #include <filesystem>
 #include <optional>
 #include <utility>
@@ -9,10 +8,10 @@
 #include "base/files.h"
 #include "base/json.h"
 #include "base/os/environment.h"
+#include "base/strings.h"
 #include "cli/console.h"
 #include "cli/hub/name.h"
 #include "cli/hub/retries.h"
-#include "common/trimmed.h"
 
 namespace tokenmill::cli {
 namespace {
@@ -135,8 +134,7 @@ void Remote::read_files() {
 }
 
 bool hub_is_offline() {
-  std::string value = environment_variable("HF_HUB_OFFLINE").value_or("");
-  std::ranges::transform(value, value.begin(), [](unsigned char c) { return std::tolower(c); });
+  const std::string value = lower_case(environment_variable("HF_HUB_OFFLINE").value_or(""));
   return value == "1" || value == "on" || value == "yes" || value == "true";
 }
 

@@ -150,17 +150,6 @@ Tensor view_of(OrtValue* value) {
   return {port.type, std::move(port.shape), ask<void*>(api().GetTensorMutableData, value)};
 }
 
-bool is_float(ElementType type) {
-  return type == ElementType::kFloat32 || type == ElementType::kFloat16 ||
-         type == ElementType::kBfloat16;
-}
-
-FloatType float_type_of(ElementType type) {
-  if (!is_float(type)) fail("the graph has {} for float32, float16 or bfloat16", name_of(type));
-  if (type == ElementType::kFloat32) return FloatType::kFloat32;
-  return type == ElementType::kFloat16 ? FloatType::kFloat16 : FloatType::kBFloat16;
-}
-
 Session::Session(const Config& config, const GraphConfig& graph, std::string_view section)
     : plugins_(hold_plugins(graph.session_options)),
       session_(open_session(config, graph, section)),

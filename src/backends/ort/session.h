@@ -9,7 +9,6 @@
 
 #include "backends/ort/api.h"
 #include "backends/ort/plugins.h"
-#include "base/float_types.h"
 #include "base/tensor.h"
 #include "model/config.h"
 #include "model/signature.h"
@@ -24,10 +23,6 @@ Value borrow(ElementType type, std::span<const int64_t> shape, std::span<std::by
 
 // A tensor of ours over the value's memory.
 Tensor view_of(OrtValue* value);
-
-// Whether it is float32, float16 or bfloat16. float_type_of fails on any other.
-bool is_float(ElementType type);
-FloatType float_type_of(ElementType type);
 
 // The inputs or the outputs of a run, as the parallel arrays that ONNX Runtime takes.
 struct Bindings {

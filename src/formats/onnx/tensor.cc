@@ -1,11 +1,11 @@
 #include "formats/onnx/tensor.h"
 
 #include <algorithm>
-#include <charconv>
 #include <optional>
 
 #include "base/arithmetic.h"
 #include "base/error.h"
+#include "base/strings.h"
 
 namespace tokenmill::onnx {
 namespace {
@@ -122,13 +122,8 @@ FileBytes TensorReader::find_external(const Tensor& tensor, const Entries& entri
   const auto number = [&](std::string_view key, size_t otherwise) {
     const auto entry = entries.find(key);
     if (entry == entries.end()) return otherwise;
-    const std::string_view text = entry->second;
-    size_t value = 0;
-    const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), value);
-    if (error != std::errc() || end != text.data() + text.size()) {
-      fail_as_damaged(tensor, formatted("has the {} {}", key, in_quotes(text)));
-    }
-    return value;
+    if (const auto value = whole_number<size_t>(entry->second)) return *value;
+    fail_as_damaged(tensor, formatted("has the {} {}", key, in_quotes(entry->second)));
   };
   const size_t offset = number("offset", 0);
   const size_t length = number("length", size_in_bytes(tensor).value_or(0));

@@ -21,51 +21,43 @@ WireReader::WireReader(const File& file)
   if (rest_.empty()) fail("{} is empty", file.name());
 }
 
+template <class Value>
+Value WireReader::take(Value (*take_from)(std::span<const std::byte>&)) {
+  try {
+    const Value value = take_from(rest_);
+    count_value();
+    return value;
+  } catch (const protobuf::Damage& damage) {
+    fail_as_damaged(damage.what());
+  }
+}
+
 bool WireReader::next() {
   if (rest_.empty()) return false;
-  const uint64_t tag = read_varint();
-  field_ = tag >> 3;
-  type_ = tag & 7;
-  if (field_ == 0) fail_as_damaged("a field has the number 0");
-  switch (type_) {
-    case kVarint:
-      varint_ = read_varint();
-      break;
-    case kFixed64:
-      payload_ = read_bytes(8);
-      break;
-    case kLengthDelimited:
-      payload_ = read_bytes(read_varint());
-      break;
-    case kFixed32:
-      payload_ = read_bytes(4);
-      break;
-    default:
-      fail_as_damaged(formatted("a field has the unknown wire type {}", type_));
-  }
-  count_value();
+  field_ = take(protobuf::take_field);
   return true;
 }
 
 int64_t WireReader::integer() const {
-  expect(kVarint);
-  return static_cast<int64_t>(varint_);
+  expect(protobuf::kVarint);
+  return static_cast<int64_t>(field_.varint);
 }
 
 float WireReader::real() const {
-  expect(kFixed32);
+  expect(protobuf::kFixed32);
   float value = 0;
-  std::memcpy(&value, payload_.data(), sizeof value);
+  std::memcpy(&value, field_.bytes.data(), sizeof value);
   return value;
 }
 
 std::span<const std::byte> WireReader::bytes() const {
-  expect(kLengthDelimited);
-  return payload_;
+  expect(protobuf::kDelimited);
+  return field_.bytes;
 }
 
 std::string_view WireReader::text() const {
-  return {reinterpret_cast<const char*>(bytes().data()), bytes().size()};
+  expect(protobuf::kDelimited);
+  return field_.text();
 }
 
 WireReader WireReader::message() const {
@@ -76,33 +68,15 @@ WireReader WireReader::message() const {
 
 void WireReader::append_integers(std::vector<int64_t>& values) const {
   if (!has_bytes()) return values.push_back(integer());
-  for (WireReader packed = message(); !packed.rest_.empty(); count_value()) {
-    values.push_back(static_cast<int64_t>(packed.read_varint()));
+  for (WireReader packed = message(); !packed.rest_.empty();) {
+    values.push_back(static_cast<int64_t>(packed.take(protobuf::take_varint)));
   }
 }
 
-uint64_t WireReader::read_varint() {
-  uint64_t value = 0;
-  for (int shift = 0; shift < 64; shift += 7) {
-    const auto byte = std::to_integer<uint64_t>(read_bytes(1)[0]);
-    value |= (byte & 0x7F) << shift;
-    if (byte < 0x80) return value;
-  }
-  fail_as_damaged("a number is longer than 10 bytes");
-}
-
-std::span<const std::byte> WireReader::read_bytes(uint64_t count) {
-  if (count > rest_.size()) {
-    fail_as_damaged(formatted("a field needs {} bytes, and {} are left", count, rest_.size()));
-  }
-  const auto taken = rest_.first(count);
-  rest_ = rest_.subspan(count);
-  return taken;
-}
-
-void WireReader::expect(WireType type) const {
-  if (type_ == type) return;
-  fail_as_damaged(formatted("field {} has wire type {}, not {}", field_, type_, int{type}));
+void WireReader::expect(protobuf::WireType type) const {
+  if (field_.type == type) return;
+  fail_as_damaged(
+      formatted("field {} has wire type {}, not {}", field_.number, int{field_.type}, int{type}));
 }
 
 void WireReader::count_value() const {

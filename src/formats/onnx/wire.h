@@ -8,6 +8,7 @@
 #include <string_view>
 #include <vector>
 
+#include "base/protobuf.h"
 #include "formats/onnx/file.h"
 
 namespace tokenmill::onnx {
@@ -21,33 +22,28 @@ class WireReader {
 
   // Moves to the next field, or returns false at the end of the message.
   bool next();
-  uint64_t field() const { return field_; }
+  uint64_t field() const { return field_.number; }
 
   int64_t integer() const;
   float real() const;
   std::span<const std::byte> bytes() const;
   std::string_view text() const;
   WireReader message() const;
-  bool has_bytes() const { return type_ == kLengthDelimited; }
+  bool has_bytes() const { return field_.type == protobuf::kDelimited; }
   // For a repeated field, whose values may come singly or packed.
   void append_integers(std::vector<int64_t>& values) const;
 
  private:
-  enum WireType { kVarint = 0, kFixed64 = 1, kLengthDelimited = 2, kFixed32 = 5 };
-
-  uint64_t read_varint();
-  std::span<const std::byte> read_bytes(uint64_t count);
-  void expect(WireType type) const;
+  template <class Value>
+  Value take(Value (*take_from)(std::span<const std::byte>&));
+  void expect(protobuf::WireType type) const;
   void count_value() const;
   [[noreturn]] void fail_as_damaged(std::string_view reason) const;
 
   const File* file_;
   std::shared_ptr<size_t> values_read_;  // in the whole file
   std::span<const std::byte> rest_;
-  uint64_t field_ = 0;
-  uint64_t type_ = kVarint;
-  uint64_t varint_ = 0;
-  std::span<const std::byte> payload_;
+  protobuf::Field field_;
 };
 
 // A name from a file, in quotes and fit for a message: short, and valid text whatever it held.

@@ -53,10 +53,7 @@ class ValueBuilder {
   }
 
   bool parse_error(size_t, const std::string&, const Json::exception& error) {
-    // What follows "last read" quotes the input, which may be long and may not be UTF-8.
-    std::string_view message = error.what();
-    message.remove_prefix(message.find("] ") + 2);
-    fail("{} is not valid JSON: {}", source_, message.substr(0, message.find("; last read")));
+    fail("{} is not valid JSON: {}", source_, reason_of(error));
   }
 
  private:
