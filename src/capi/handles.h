@@ -41,6 +41,10 @@ struct OgaEngine {
 };
 
 struct OgaRequest {
+  ~OgaRequest() {
+    if (request) request->abandon();
+  }
+
   std::shared_ptr<tokenmill::Request> request;
 };
 

@@ -53,10 +53,7 @@ OgaResult* OgaRequestClose(OgaRequest* request) {
   return guarded({REQUIRED(request)}, [&] { request->request->close(); });
 }
 
-void OgaDestroyRequest(OgaRequest* request) {
-  if (request != nullptr) request->request->abandon();
-  destroy(request);
-}
+void OgaDestroyRequest(OgaRequest* request) { destroy(request); }
 
 OgaResult* OgaRequestCreateTurnOptions(OgaRequest* request, OgaTurnOptions** out) {
   return guarded({REQUIRED(request), REQUIRED(out)}, [&] {

@@ -1,6 +1,7 @@
 #include "engine/engine.h"
 
 #include <algorithm>
+#include <ranges>
 #include <utility>
 
 #include "base/error.h"
@@ -27,10 +28,9 @@ void Request::check_between_turns() const {
 uint64_t Request::begin_turn(std::span<const int32_t> tokens, const TurnOptions& options) {
   check_between_turns();
   // A step or a cancellation cannot be taken back, so reporting one must not fail.
-  reserve_more(engine_->events_, 2 * (engine_->line_.size() + 1));
-  reserve_more(engine_->line_, 1);
+  reserve_more(engine_->events_, 2 * (engine_->line_.items().size() + 1));
   const uint64_t id = conversation_->begin_turn(tokens, options);
-  engine_->line_.push_back(this);
+  engine_->line_.join(in_line_);
   return id;
 }
 
@@ -50,13 +50,24 @@ void Request::close() {
   if (engine_ == nullptr) return;
   engine_->check_thread();
   const std::shared_ptr<Request> held = shared_from_this();
+  engine_->requests_.erase(held);
+  std::erase_if(engine_->events_, [&](const auto& event) { return event.request == held; });
+  detach();
+}
+
+void Request::detach() noexcept {
+  engine_->line_.leave(in_line_);
+  engine_->resting_.leave(in_resting_);
   conversation_.reset();
-  std::exchange(engine_, nullptr)->forget_closed();
+  const std::scoped_lock lock(abandoned_->mutex);
+  abandoned_->requests.leave(in_abandoned_);
+  engine_ = nullptr;
 }
 
 void Request::abandon() noexcept {
   handle = nullptr;
-  *any_abandoned_ = true;
+  const std::scoped_lock lock(abandoned_->mutex);
+  if (engine_ != nullptr) abandoned_->requests.join(in_abandoned_);
 }
 
 Engine::Engine(std::shared_ptr<const Model> model) : model_(std::move(model)) {
@@ -64,10 +75,7 @@ Engine::Engine(std::shared_ptr<const Model> model) : model_(std::move(model)) {
 }
 
 Engine::~Engine() {
-  for (const std::shared_ptr<Request>& request : requests_) {
-    request->engine_ = nullptr;
-    request->conversation_.reset();
-  }
+  for (const std::shared_ptr<Request>& request : requests_) request->detach();
 }
 
 void Engine::check_thread() const {
@@ -86,39 +94,37 @@ std::shared_ptr<Request> Engine::create_request(uint64_t max_session_tokens, voi
   auto request = std::make_shared<Request>();
   request->conversation_ = std::make_unique<Conversation>(model_, max_session_tokens);
   request->engine_ = this;
-  request->any_abandoned_ = any_abandoned_;
+  request->abandoned_ = abandoned_;
   request->handle = handle;
-  return requests_.emplace_back(std::move(request));
+  requests_.insert(request);
+  return request;
 }
 
 bool Engine::has_pending_requests() {
   close_abandoned();
-  return !line_.empty() || !events_.empty();
+  return !line_.items().empty() || !events_.empty();
 }
 
 void Engine::run(size_t capacity, const std::function<void(std::span<const Event>)>& deliver) {
   close_abandoned();
-  if (events_.empty() && !line_.empty() && capacity > 0) step();
+  if (events_.empty() && !line_.items().empty() && capacity > 0) step();
   const auto end = events_.begin() + static_cast<ptrdiff_t>(std::min(capacity, events_.size()));
   deliver({events_.begin(), end});
   events_.erase(events_.begin(), end);
 }
 
 void Engine::step() {
-  const auto count = static_cast<ptrdiff_t>(std::min(line_.size(), max_batch_size()));
-  const std::vector<Request*> running(line_.begin(), line_.begin() + count);
-  std::vector<Scheduler::Request> needs(running.size());
-  std::ranges::transform(running, needs.begin(),
-                         [](Request* request) { return request->conversation_->next_request(); });
-  std::vector<Sequence*> resting;
-  for (const std::shared_ptr<Request>& request : requests_) {
-    Sequence& sequence = request->conversation_->sequence();
-    const bool has_kv = sequence.due_tokens() < sequence.tokens().size();
-    if (has_kv && std::ranges::count(running, request.get()) == 0) resting.push_back(&sequence);
+  std::vector<Request*> running;
+  std::vector<Scheduler::Request> needs;
+  for (Request* request : line_.items() | std::views::take(max_batch_size())) {
+    running.push_back(request);
+    needs.push_back(request->conversation_->next_request());
+    resting_.leave(request->in_resting_);
   }
   const int32_t chunk_size = model_->config().search.chunk_size;
   const std::vector<std::exception_ptr> failures = model_->scheduler().step(
-      needs, resting, chunk_size > 0 ? chunk_size : SIZE_MAX, max_step_tokens());
+      needs, [this] { return take_resting(); }, chunk_size > 0 ? chunk_size : SIZE_MAX,
+      max_step_tokens());
 
   for (size_t index = 0; index < running.size(); ++index) {
     Conversation& conversation = *running[index]->conversation_;
@@ -138,26 +144,28 @@ void Engine::step() {
 }
 
 void Engine::report(Request& request, const TurnEvent& event) noexcept {
-  if (event.finish_reason != FinishReason::kNone) line_.erase(std::ranges::find(line_, &request));
+  if (event.finish_reason != FinishReason::kNone) {
+    line_.leave(request.in_line_);
+    resting_.join(request.in_resting_);
+  }
   events_.push_back({event, request.shared_from_this()});
 }
 
-void Engine::forget_closed() {
-  const auto is_closed = [](const auto& request) { return request->engine_ == nullptr; };
-  std::erase_if(line_, is_closed);
-  std::erase_if(events_, [&](const Event& event) { return is_closed(event.request); });
-  std::erase_if(requests_, is_closed);
+Sequence* Engine::take_resting() noexcept {
+  if (resting_.items().empty()) return nullptr;
+  Request& request = *resting_.items().front();
+  resting_.leave(request.in_resting_);
+  return &request.conversation_->sequence();
 }
 
 void Engine::close_abandoned() {
   check_thread();
-  if (!any_abandoned_->exchange(false)) return;
-  for (const std::shared_ptr<Request>& request : requests_) {
-    if (request->handle != nullptr) continue;
-    request->engine_ = nullptr;
-    request->conversation_.reset();
-  }
-  forget_closed();
+  const auto first_abandoned = [this]() -> Request* {
+    const std::scoped_lock lock(abandoned_->mutex);
+    const auto& requests = abandoned_->requests.items();
+    return requests.empty() ? nullptr : requests.front();
+  };
+  while (Request* request = first_abandoned()) request->close();
 }
 
 }  // namespace tokenmill

@@ -5,11 +5,14 @@
 #include <cstdint>
 #include <functional>
 #include <memory>
+#include <mutex>
 #include <span>
 #include <thread>
+#include <unordered_set>
 #include <vector>
 
 #include "engine/conversation.h"
+#include "engine/roster.h"
 
 namespace tokenmill {
 
@@ -27,17 +30,26 @@ class Request : public std::enable_shared_from_this<Request> {
   // Fails unless it is open, and this is its engine's thread.
   void check_usable() const;
 
-  // What the caller knows it by. Any thread may clear this, and the engine then closes it.
+  // What the caller knows it by, until it is abandoned.
   std::atomic<void*> handle = nullptr;
 
  private:
   friend class Engine;
 
+  struct Abandoned {
+    std::mutex mutex;
+    Roster<Request> requests;
+  };
+
   void check_between_turns() const;
+  void detach() noexcept;
 
   Engine* engine_ = nullptr;  // both are null once it is closed
   std::unique_ptr<Conversation> conversation_;
-  std::shared_ptr<std::atomic<bool>> any_abandoned_;  // the engine's, which this may outlive
+  std::shared_ptr<Abandoned> abandoned_;  // the engine's, which this may outlive
+  Roster<Request>::Place in_line_{this};
+  Roster<Request>::Place in_resting_{this};
+  Roster<Request>::Place in_abandoned_{this};
 };
 
 // GenAI's Engine: many requests, whose turns advance together, a step for each call of `run`.
@@ -68,15 +80,16 @@ class Engine {
 
   void step();
   void report(Request& request, const TurnEvent& event) noexcept;
-  void forget_closed();
+  Sequence* take_resting() noexcept;
   void close_abandoned();
 
   std::shared_ptr<const Model> model_;
   std::thread::id thread_ = std::this_thread::get_id();
-  std::shared_ptr<std::atomic<bool>> any_abandoned_ = std::make_shared<std::atomic<bool>>();
-  std::vector<std::shared_ptr<Request>> requests_;
-  std::vector<Request*> line_;  // those with a turn under way, in the order that it began
-  std::vector<Event> events_;   // with room for a token and an end of each turn under way
+  std::shared_ptr<Request::Abandoned> abandoned_ = std::make_shared<Request::Abandoned>();
+  std::unordered_set<std::shared_ptr<Request>> requests_;
+  Roster<Request> line_;       // those with a turn under way, in the order that it began
+  Roster<Request> resting_;    // those that may hold KV and do not run, in the order that they ran
+  std::vector<Event> events_;  // with room for a token and an end of each turn under way
 };
 
 }  // namespace tokenmill

@@ -41,7 +41,8 @@ bool Scheduler::make_room(size_t tokens, std::span<Job* const> younger) {
   };
   if (fits()) return true;
   for (const Call* call : calls_) {
-    for (Sequence* sequence : call->resting) {
+    if (!call->resting) continue;
+    while (Sequence* sequence = call->resting()) {
       if (evict(*sequence) && fits()) return true;
     }
   }

@@ -48,10 +48,9 @@ void Scheduler::run(std::span<const Request> requests, const std::atomic<bool>& 
   if (job.due_tokens() > 0) fail("the session was terminated");
 }
 
-std::vector<std::exception_ptr> Scheduler::step(std::span<const Request> requests,
-                                                std::span<Sequence* const> resting,
+std::vector<std::exception_ptr> Scheduler::step(std::span<const Request> requests, Resting resting,
                                                 size_t chunk_size, size_t max_tokens) {
-  Call call{.chunk_size = chunk_size, .max_tokens = max_tokens, .resting = resting};
+  Call call{.chunk_size = chunk_size, .max_tokens = max_tokens, .resting = std::move(resting)};
   for (const Request& request : requests) call.jobs.emplace_back(&call, std::span(&request, 1));
   serve(call);
   std::vector<std::exception_ptr> failures(requests.size());

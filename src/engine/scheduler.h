@@ -35,6 +35,9 @@ class Scheduler {
     std::optional<size_t> max_graph_batch = std::nullopt;
   };
 
+  // Gives one sequence after another whose KV may be taken, and then null.
+  using Resting = std::function<Sequence*()>;
+
   // It keeps the KV of up to `idle_tokens` that no sequence holds, for those that start the same.
   // Past `budget_tokens` in all, younger sequences wait, or lose their KV and run again later.
   explicit Scheduler(std::unique_ptr<Runner> runner, size_t idle_tokens = 0,
@@ -50,9 +53,8 @@ class Scheduler {
            size_t chunk_size = SIZE_MAX);
   // One step of that, of at most `max_tokens`, in which each request fails by itself. Gives their
   // failures. The KV of the `resting` sequences is the first to go if the budget is short.
-  std::vector<std::exception_ptr> step(std::span<const Request> requests,
-                                       std::span<Sequence* const> resting, size_t chunk_size,
-                                       size_t max_tokens);
+  std::vector<std::exception_ptr> step(std::span<const Request> requests, Resting resting,
+                                       size_t chunk_size, size_t max_tokens);
 
   // The keys or values of a sequence that has run.
   Tensor read_cache(const Sequence& sequence, size_t layer, CachePart part);
@@ -85,7 +87,7 @@ class Scheduler {
     const std::atomic<bool>* cancelled = nullptr;  // null for a single step
     size_t chunk_size = SIZE_MAX;
     size_t max_tokens = SIZE_MAX;
-    std::span<Sequence* const> resting = {};
+    Resting resting = nullptr;
     std::vector<Job> jobs = {};
     bool has_stepped = false;
     size_t room = 0;  // in the step that is being planned

@@ -251,12 +251,13 @@ TEST_F(Budgeting, AllSequencesFinishAndTheirPagesStayWithinIt) {
 TEST_F(Budgeting, ARestingSequenceGivesWayAndAnIdleOneCannotHoldOthersUp) {
   Sequence resting = counting_to(40);
   logits(resting);
-  Sequence* const offered[] = {&resting};
+  Sequence* offered = &resting;
   Sequence next(scheduler);
   next.append(std::vector(10, 5));
   float sums[kVocab];
   const Scheduler::Request request{&next, sums};
-  scheduler.step({&request, 1}, offered, SIZE_MAX, SIZE_MAX);
+  scheduler.step(
+      {&request, 1}, [&] { return std::exchange(offered, nullptr); }, SIZE_MAX, SIZE_MAX);
   EXPECT_EQ(sums[0], 50);
   EXPECT_EQ(resting.due_tokens(), 40);
 
