@@ -135,8 +135,13 @@ int pthread_create(pthread_t* thread, const pthread_attr_t* attributes, void* (*
 
 }  // extern "C"
 
-// A sanitizer's operators do not call malloc.
+// A sanitizer's own realpath and operators do not call malloc.
 #ifdef TOKENMILL_SANITIZED
+extern "C" char* realpath(const char* path, char* buffer) noexcept {
+  char* real = next(realpath, "realpath")(path, buffer);
+  return buffer != nullptr ? real : static_cast<char*>(counted(real));
+}
+
 namespace {
 
 void* or_throw(void* block) { return block != nullptr ? block : throw std::bad_alloc(); }

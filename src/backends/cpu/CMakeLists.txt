@@ -15,6 +15,10 @@ function(tokenmill_kernels name isa)
       tokenmill_kernels_${name} PRIVATE -fno-sanitize-address-use-after-scope
       -fno-sanitize=alignment,bounds,null,object-size,pointer-overflow)
   endif()
+  # TSan makes a call of each vector load. It watches the same source as the portable kernels.
+  if(TOKENMILL_SANITIZE STREQUAL thread AND NOT isa STREQUAL portable)
+    target_compile_options(tokenmill_kernels_${name} PRIVATE -fno-sanitize=thread)
+  endif()
 endfunction()
 
 tokenmill_kernels(portable portable)
