@@ -63,6 +63,7 @@ def resident_megabytes():
     return int(re.search(r"VmRSS:\s*(\d+)", Path("/proc/self/status").read_text())[1]) / 1024
 
 
+@pytest.mark.unsanitized("a sanitizer holds freed memory back")
 def test_destroying_a_model_gives_its_memory_back():
     folder = str(genai_folder(hub_checkpoint(), "int4"))
     before = resident_megabytes()

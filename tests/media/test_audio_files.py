@@ -191,6 +191,7 @@ def test_a_sample_that_is_not_a_number_is_refused(saved):
         samples(saved(recorded("WAV of floats", sound=np.array([0, 0, np.nan]))))
 
 
+@pytest.mark.unsanitized("a sanitizer holds freed memory back")
 def test_an_hour_takes_the_memory_of_a_minute(tmp_path):
     for minutes in 1, 60:
         size = minutes * 60 * 8000 * 2

@@ -99,6 +99,7 @@ def test_misuse_is_named(model, processor, files, start):
         start().set_inputs(processor(PROMPTS["both"], **files))
 
 
+@pytest.mark.unsanitized("a sanitizer holds freed memory back")
 def test_one_image_200_times_leaves_memory_flat(tmp_path):
     scene((300, 200)).save(tmp_path / "photo.jpg")
     script = """

@@ -33,5 +33,6 @@ def host_variables() -> dict[str, str]:
     if not IS_SANITIZED:
         return {}
     variables = {name: os.environ.get(name, "") for name in _OPTIONS}
-    variables["ASAN_OPTIONS"] += ":detect_leaks=0"  # the host's own
+    # The host has leaks of its own, and .NET aborts on an exception that nobody catches.
+    variables["ASAN_OPTIONS"] += ":detect_leaks=0:handle_abort=0"
     return variables | {"LD_PRELOAD": f"{sys.prefix}/lib/{_RUNTIME}"}
