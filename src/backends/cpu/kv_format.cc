@@ -41,6 +41,23 @@ void write_floats(const float* from, size_t count, float* to) {
   for (size_t i = 0; i < count; ++i) to[i * Stride] = from[i];
 }
 
+// The kernels read whole blocks, and what follows a head is another thread's to write. So these two
+// copy a part of a block.
+void narrow_block(const Kernels& kernels, const float* from, size_t count, Float16* to) {
+  if (count == kBlock) return kernels.to_float16(from, 1, to);
+  float padded[kBlock] = {};
+  std::copy_n(from, count, padded);
+  kernels.to_float16(padded, 1, to);
+}
+
+float round_head(const Kernels& kernels, const float* head, size_t size, float length,
+                 int16_t* to) {
+  if (size % kBlock == 0) return kernels.to_int16(head, size, length, to);
+  float padded[kMaxInt16Head];
+  std::fill(std::copy_n(head, size, padded), padded + round_up(size, kBlock), 0);
+  return kernels.to_int16(padded, size, length, to);
+}
+
 // Returns the codes' scale.
 template <size_t Stride>
 float write_int8(const float* from, size_t count, int8_t* to) {
@@ -105,7 +122,7 @@ void KvFormat::prepare_query(float* query) const {
   if (type_ == KvType::kInt8) change_basis(query);
   if (type_ != KvType::kInt16) return;
   int16_t codes[kMaxInt16Head];
-  query[head_size_ / 2] = kernels_->to_int16(query, head_size_, kKeyLength, codes);
+  query[head_size_ / 2] = round_head(*kernels_, query, head_size_, kKeyLength, codes);
   std::memcpy(query, codes, head_size_ * sizeof(int16_t));
 }
 
@@ -118,22 +135,21 @@ void KvFormat::write(std::byte* head, size_t slot, float* key, const float* valu
   } else if (type_ == KvType::kFloat16) {
     auto* halves = reinterpret_cast<Float16*>(head);
     for (size_t first = 0; first < at.size; first += kBlock) {
+      const size_t count = std::min(kBlock, at.size - first);
       Float16 block[kBlock];
-      kernels_->to_float16(key + first, 1, block);
-      for (size_t i = first; i < std::min(first + kBlock, at.size); ++i) {
-        halves[i * kPageSize + slot] = block[i - first];
-      }
+      narrow_block(*kernels_, key + first, count, block);
+      for (size_t i = 0; i < count; ++i) halves[(first + i) * kPageSize + slot] = block[i];
+      narrow_block(*kernels_, value + first, count, halves + at.value(slot) + first);
     }
-    kernels_->to_float16(value, ceil_div(at.size, kBlock), halves + at.value(slot));
   } else if (type_ == KvType::kInt16) {
     auto* stored = reinterpret_cast<int16_t*>(head);
     auto* scales = reinterpret_cast<KvScales*>(head + at.scales(type_));
     int16_t codes[kMaxInt16Head];
-    scales->keys[slot] = kernels_->to_int16(key, at.size, kKeyLength, codes);
+    scales->keys[slot] = round_head(*kernels_, key, at.size, kKeyLength, codes);
     for (size_t i = 0; i < at.size; i += 2) {
       std::memcpy(stored + HeadLayout::paired_key(slot, i), codes + i, 2 * sizeof(int16_t));
     }
-    scales->values[slot] = kernels_->to_int16(value, at.size, kValueLength, codes);
+    scales->values[slot] = round_head(*kernels_, value, at.size, kValueLength, codes);
     for (size_t i = 0; i < at.size; ++i) stored[at.paired_value(slot, i)] = codes[i];
   } else {
     auto* codes = reinterpret_cast<int8_t*>(head);
