@@ -12,11 +12,13 @@ import pytest
 import tokenmill
 from support.fixtures import genai_folder, tiny_checkpoint
 from support.folder_trials import Trial, outcome, under_limits
+from support.paths import PRESET
 from support.random_llama import Llama
 from support.toy_graphs import Toy
 
 FIGURES = r"need at least (\d+) MB, and the (?:machine|process's cgroup) can spare (\d+) MB"
 HUGE = Llama(250, 32768, 131072, 256, 256, 128, 1024)  # 4 trillion weights
+maps_terabytes = pytest.mark.skipif(PRESET == "thread", reason="TSan leaves too few addresses")
 
 
 def sparse_checkpoint(folder, llama):
@@ -41,12 +43,14 @@ def figures_of(folder, file_bytes, **variables):
     return needed
 
 
+@maps_terabytes
 @pytest.mark.parametrize(("form", "bits"), [("int4", 4.5), ("int8", 8.5), ("original", 16)])
 def test_a_checkpoint_larger_than_the_machine(tmp_path, form, bits):
     needed = figures_of(tmp_path, sparse_checkpoint(tmp_path, HUGE), TOKENMILL_WEIGHTS=form)
     assert needed == pytest.approx(HUGE.weights_per_token() * bits / 8e6, rel=1e-3)
 
 
+@maps_terabytes
 def test_a_graph_larger_than_the_machine(tmp_path):
     model, size = onnx.load(Toy().save(tmp_path) / "model.onnx"), 4 * 10**12
     weight = model.graph.initializer.add(
