@@ -15,7 +15,7 @@ HEADERS = "".join(
 )
 SUPPORTED, NOT_SUPPORTED = HEADERS.split("==== Not supported ====")
 STUBS = ROOT / "src" / "capi" / "not_supported.cc"
-RETURN_TYPES = {"void": None, "bool": ctypes.c_bool}
+RETURN_TYPES = {"void": None, "bool": ctypes.c_bool, "double": ctypes.c_double}
 
 
 def exports(library):

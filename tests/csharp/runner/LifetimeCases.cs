@@ -107,17 +107,14 @@ static class LifetimeCases
     public static void AnotherThreadDisposesARunningGenerator()
     {
         Generator generator = Prompted(maxLength: 1000);
-        Task running = Task.Run(() => RunForEver(generator));
-        SpinWait.SpinUntil(() => generator.TokenCount() > (ulong)Prompt.Length + 3);
+        Task running = RunForEver(generator);
         generator.Dispose();
         Throws<ObjectDisposedException>(running, nameof(Generator));
     }
 
     public static void TheProcessEndsWhileAThreadGenerates()
     {
-        Generator generator = Prompted(maxLength: 1000);
-        new Thread(() => RunForEver(generator)) { IsBackground = true }.Start();
-        SpinWait.SpinUntil(() => generator.TokenCount() > (ulong)Prompt.Length + 3);
+        True(!RunForEver(Prompted(maxLength: 1000)).IsCompleted);
         new OgaHandle().Dispose();
     }
 
@@ -137,13 +134,22 @@ static class LifetimeCases
         Same(TinyTokenizer.Encode(Text)[0], Prompt);
     });
 
-    private static void RunForEver(Generator generator)
+    // On another thread, which is under way when this returns.
+    private static Task RunForEver(Generator generator)
     {
-        while (true)
+        var begun = new TaskCompletionSource();
+        Task running = Task.Run(() =>
         {
-            Finish(generator);
-            generator.RewindTo(1);
-        }
+            while (true)
+            {
+                generator.GenerateNextToken();
+                begun.TrySetResult();
+                Finish(generator);
+                generator.RewindTo(1);
+            }
+        });
+        Task.WaitAny(begun.Task, running);
+        return running;
     }
 
     [MethodImpl(MethodImplOptions.NoInlining)]
