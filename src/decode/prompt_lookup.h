@@ -40,9 +40,33 @@ class PromptLookup {
   // A longer match says no more about what follows.
   static constexpr size_t kLongestMatch = 16;
 
+  // Links the places in a text that come after the same `width` tokens, and a few others, whose
+  // hash is the same. A place is a count of tokens, and 0 is none.
+  class Places {
+   public:
+    explicit Places(size_t width) : width_(width) {}
+
+    // Of a text that has not changed before `first`, which is 0 or the size that it had.
+    void add(std::span<const int32_t> text, size_t first);
+    size_t before(size_t place) const { return before_[place]; }
+
+   private:
+    static constexpr int kHashBits = 12;
+
+    size_t width_;
+    std::vector<uint32_t> latest_;  // by hash
+    std::vector<uint32_t> before_;
+  };
+
+  // Takes the match that ends at `end`, if it is the longest so far.
+  void try_match(std::span<const int32_t> text, size_t end);
+
   size_t shortest_match_;
   bool chained_;
+  Places after_token_{1};
+  Places after_pair_{2};
   size_t text_size_ = 0;
+  int32_t last_token_ = 0;
   size_t match_size_ = 0;  // 0 for none
   size_t match_end_ = 0;
   std::array<float, kLongestMatch + 1> chances_{};  // of the next token, by the match's size

@@ -2,6 +2,8 @@
 
 #include <gtest/gtest.h>
 
+#include <random>
+
 namespace tokenmill {
 namespace {
 
@@ -18,6 +20,35 @@ TEST(PromptLookup, TakesTheLongestMatchAndThenTheLatest) {
   EXPECT_EQ(draft_of({1, 2, 3, 1, 2, 6, 7, 8, 1, 2}, 1), (Tokens{6, 7, 8}));
   EXPECT_EQ(draft_of({1, 2, 3, 4, 5, 1, 2}, 3), Tokens{});
   EXPECT_EQ(draft_of({1}, 1), Tokens{});
+}
+
+// How far from the end the longest match of up to 16 ends, by trying every place. 0 for none.
+size_t searched(const Tokens& text, size_t shortest_match) {
+  size_t longest = shortest_match - 1;
+  size_t found = 0;
+  for (size_t back = 1; back < text.size(); ++back) {
+    const auto from = text.rbegin() + static_cast<ptrdiff_t>(back);
+    const size_t size =
+        std::min<size_t>(std::mismatch(from, text.rend(), text.rbegin()).first - from, 16);
+    if (size > std::exchange(longest, std::max(longest, size))) found = back;
+  }
+  return found;
+}
+
+TEST(PromptLookup, FindsWhatAPlainSearchDoesAsATextGrowsAndIsCutBack) {
+  std::mt19937 random(1);
+  for (const uint32_t vocabulary : {2, 40, 100'000}) {
+    for (const size_t shortest_match : {1, 2, 3}) {
+      PromptLookup lookup(shortest_match, false);
+      Tokens text;
+      for (int step = 0; step < 600; ++step) {
+        if (step % 200 == 199) text.resize(text.size() * 3 / 4);
+        text.push_back(static_cast<int32_t>(random() % vocabulary));
+        const size_t found = lookup.follow(text) ? lookup.tokens_ahead() : 0;
+        ASSERT_EQ(found, searched(text, shortest_match)) << vocabulary << " " << step;
+      }
+    }
+  }
 }
 
 TEST(PromptLookup, RepeatsItselfOnlyWhenChained) {
