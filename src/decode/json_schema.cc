@@ -243,6 +243,9 @@ class Narrower {
       fail("a list of \"items\" is not supported: use \"prefixItems\"");
     }
     schema.set("items", narrow_at("items", items != nullptr ? *items : Value::boolean(true)));
+    if (const Value* most = upper_bound(schema.find("minItems"), schema.find("maxItems"))) {
+      schema.set("maxItems", Value(*most));
+    }
     if (schema.find("prefixItems") == nullptr) return true;
     List prefix = schema.find("prefixItems")->as_list();
     for (size_t index = 0; index < prefix.size(); ++index) {

@@ -35,11 +35,18 @@ std::string pattern_of_format(const std::string& format) {
 
 }  // namespace
 
+const Value* upper_bound(const Value* least, const Value* most) {
+  constexpr int kLongestUnrolled = 128;
+  static const Value kBeyondAnyText = Value::integer(INT32_MAX);
+  const bool is_long = least != nullptr && least->as_real() > kLongestUnrolled;
+  return most == nullptr && is_long ? &kBeyondAnyText : most;
+}
+
 Dict narrow_string(const Dict& schema) {
   const Value* format = schema.find("format");
   const Value* pattern = schema.find("pattern");
   const Value* least = schema.find("minLength");
-  const Value* most = schema.find("maxLength");
+  const Value* most = upper_bound(least, schema.find("maxLength"));
   if (format && pattern) fail("\"pattern\" is not supported beside \"format\"");
   if ((format || pattern) && (least || most)) {
     fail("\"{}\" is not supported beside \"{}\"", least ? "minLength" : "maxLength",

@@ -68,6 +68,26 @@ def test_every_finished_text_is_valid(bytewise, name):
         validator.validate(json.loads(text))
 
 
+@pytest.mark.parametrize(("wanted", "count"), [(0, 150), (200, 200)])
+@pytest.mark.parametrize(
+    ("schema", "marks"),
+    [({"items": {"const": 7}, "minItems": 150}, "[7,]"), ({"minLength": 150}, '"7"')],
+)
+def test_a_high_least_count_has_no_most(bytewise, schema, marks, wanted, count):
+    kind = {"type": "array" if "items" in schema else "string"}
+    tokenizer = og.Tokenizer(bytewise)
+    generator, text = start(bytewise, "json_schema", json.dumps(schema | kind)), ""
+    while not generator.is_done():
+        logits = np.zeros(WIDTH)
+        logits[[tokenizer.encode(mark)[0] for mark in marks[:-1]]] = 1
+        logits[tokenizer.encode("7")] = 2
+        logits[tokenizer.encode(marks[-1])] += 3 * (text.count("7") >= wanted)
+        generator.set_logits(logits)
+        generator.generate_next_token()
+        text = tokenizer.decode(generator.get_sequence(0)[1:])
+    assert len(json.loads(text)) == count
+
+
 @pytest.mark.parametrize(
     "pattern",
     [r"\d{2,4}/[a-f]+", "(yes|no)\n", "é{2}.日本", r'[^"]{3}"', r"^a\/b$", "(?:ab)*c?", "a(bc+)?"],
