@@ -83,7 +83,7 @@ struct Writer {
 
   template <Part T>
   void write(const T& part) const {
-    std::apply([this](const auto&... field) { (write(field), ...); }, fields(const_cast<T&>(part)));
+    std::apply([&](const auto&... field) { (write(field), ...); }, fields(const_cast<T&>(part)));
   }
 
   const ByteSink& sink;
@@ -131,7 +131,7 @@ struct Reader {
   }
 
   void read(Part auto& part) {
-    std::apply([this](auto&... field) { (read(field), ...); }, fields(part));
+    std::apply([&](auto&... field) { (read(field), ...); }, fields(part));
   }
 
   std::span<const std::byte> rest;
