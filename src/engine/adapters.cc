@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "base/error.h"
+#include "base/folder_path.h"
 #include "engine/scheduler.h"
 #include "formats/adapters.h"
 #include "formats/weights_digest.h"
@@ -19,7 +20,8 @@ Adapter read_adapter(const std::filesystem::path& path, const Model& model) {
           "a PEFT folder needs Tokenmill's own backend, and this model runs on ONNX Runtime, "
           "which takes .onnx_adapter files");
     }
-    std::vector<LowRank> updates = read_peft_folder(path, targets->shape, targets->layers);
+    std::vector<LowRank> updates =
+        read_peft_folder(without_final_slash(path), targets->shape, targets->layers);
     for (LowRank& update : updates) {
       validate(update, targets->shape, targets->layers);
       update = targets->rescaling.applied_to(update);

@@ -7,6 +7,7 @@
 
 #include "base/error.h"
 #include "base/files.h"
+#include "base/folder_path.h"
 #include "base/os/environment.h"
 
 namespace tokenmill {
@@ -77,7 +78,7 @@ fs::path hub_cache_folder() {
     // No shell expands the tilde of a value from a Dockerfile or an env file.
     const auto home = environment_variable("HOME");
     if (home && (*folder == "~" || folder->starts_with("~/"))) folder->replace(0, 1, *home);
-    return fs::path(folder->append(suffix));
+    return without_final_slash(folder->append(suffix));
   }
   fail("cannot find the Hugging Face cache: none of HF_HUB_CACHE, HF_HOME and HOME is set");
 }
@@ -86,7 +87,7 @@ fs::path find_model_folder(std::string_view folder_or_hub_name) {
   fs::path folder(folder_or_hub_name);
   std::error_code error;
   const fs::file_status status = fs::status(folder, error);
-  if (fs::is_directory(status)) return folder;
+  if (fs::is_directory(status)) return without_final_slash(folder);
   if (fs::exists(status)) fail("{} is a file; give the model's folder", folder_or_hub_name);
   if (!fs::status_known(status)) fail("cannot read {}: {}", folder_or_hub_name, error.message());
 
@@ -95,7 +96,7 @@ fs::path find_model_folder(std::string_view folder_or_hub_name) {
       formatted("the model folder \"{}\" does not exist", folder_or_hub_name);
   if (!name) fail("{}", missing);
   try {
-    if (const auto download = find_download(*name)) return *download;
+    if (const auto download = find_download(*name)) return without_final_slash(*download);
   } catch (const Error& failure) {
     fail("{}, and as a hub name: {}", missing, failure.what());
   }

@@ -89,6 +89,11 @@ TEST(Memory, LoadingAModel) {
   sweep([](Trial& trial) { load_with(trial, R"({"search": {"max_length": 50}})"); });
 }
 
+TEST(Memory, AFolderWhoseNameEndsInASlash) {
+  const std::string folder = chat_folder() + std::string("/");
+  sweep([&](Trial& trial) { trial.make<OgaConfig>(OgaCreateConfig, folder.c_str()); }, INT64_MAX);
+}
+
 TEST(Memory, FittingInt4Weights) {
   const char* overlay =
       R"({"model": {"decoder": {"session_options": {"tokenmill.weights": "int4"}}}})";

@@ -6,6 +6,7 @@
 #include <system_error>
 
 #include "base/error.h"
+#include "base/folder_path.h"
 #include "base/links.h"
 #include "base/onnx_storage.h"
 #include "model/memory_room.h"
@@ -37,7 +38,7 @@ std::map<std::string, onnx::File> check_graph_files(const Config& config,
   size_t copied = graph_bytes;
   const std::filesystem::path path = model.path;
   if (const std::string_view folder = entry(graph, kWeightsFolder); !folder.empty()) {
-    model.path = folder / path.filename();
+    model.path = without_final_slash(folder) / path.filename();
   }
   std::map<std::string, onnx::File> files;
   for (const ExternalTensor& tensor : storage->external) {

@@ -16,6 +16,7 @@
 #include <vector>
 
 #include "base/arithmetic.h"
+#include "base/folder_path.h"
 #include "base/format.h"
 
 namespace tokenmill {
@@ -58,7 +59,7 @@ size_t cores_in_quota(const std::string& limit) {
 // The process's group and its ancestors, whose limits apply too. `controller` names a hierarchy of
 // version 1, and is empty for version 2.
 std::vector<fs::path> cgroups(const fs::path& root, std::string_view controller) {
-  const fs::path hierarchy = root / kCgroups / controller;
+  const fs::path hierarchy = without_final_slash(root / kCgroups / controller);
   const std::string mark = formatted(":{}:/", controller);
   std::vector<fs::path> folders = {hierarchy};
   std::ifstream groups(root / "proc/self/cgroup");
