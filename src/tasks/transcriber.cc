@@ -5,17 +5,16 @@
 #include <utility>
 
 #include "base/error.h"
+#include "base/strings.h"
 #include "engine/scheduler.h"
 #include "tasks/option_reader.h"
 #include "tasks/processor.h"
-#include "text/jinja/strings.h"
 
 namespace tokenmill {
 namespace {
 
 constexpr size_t kSecond = WhisperFeatures::kSampleRate;
 constexpr size_t kTimestampStep = 2 * WhisperFeatures::kHop;
-constexpr std::string_view kSpace = " \t\r\n";
 // Three steps of 16 bits, which covers dither. Given less, the model makes up a word or two.
 constexpr float kSilence = 1e-4F;
 
@@ -37,7 +36,7 @@ size_t find_language(const TranscriptionTokens& tokens, const std::string& code)
 }
 
 std::vector<int32_t> encode_prompt(const Transcriber& transcriber, std::string_view text) {
-  text = jinja::strip(text, kSpace);
+  text = trimmed(text);
   if (text.empty()) return {};
   // Piece by piece, so that the spelling of a special token stays text.
   std::vector<int32_t> tokens;
@@ -184,7 +183,7 @@ size_t Transcription::add_segments(const WindowText& text) {
 void Transcription::add_segment(size_t start, size_t end, std::span<const int32_t> tokens) {
   std::string text = transcriber_->tokenizer->decode(tokens, true);
   std::erase(text, '\0');  // it would end the text early in C
-  if (text.find_first_not_of(kSpace) == std::string::npos) return;
+  if (trimmed(text).empty()) return;
   segments_.push_back({seconds(position_ + start), seconds(position_ + end), std::move(text)});
 }
 
